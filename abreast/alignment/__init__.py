@@ -1,0 +1,1 @@
+"""Word alignment of given sentence pairs."""

@@ -1,0 +1,1 @@
+"""The encoder-decoder core, its optional parts and its searches."""

@@ -1,0 +1,1 @@
+"""Text and tokens: languages, words, sentences, protected spans and markup."""

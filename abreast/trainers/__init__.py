@@ -1,0 +1,1 @@
+"""One trainer and one arguments class per method."""
