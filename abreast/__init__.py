@@ -1,0 +1,25 @@
+"""Fast, word-aligned translation for Transformers checkpoints. Importing it registers our models and pipeline."""
+
+from importlib import import_module
+from typing import Any
+
+from . import registration
+from .modeling.config import AbreastConfig
+from .modeling.model import AbreastForTranslation
+
+__all__ = ["AbreastConfig", "AbreastForTranslation"]
+
+# Names whose modules are slow to import, and that translating does not need.
+_LAZY: dict[str, str] = {}
+
+registration.register()
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'abreast' has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *_LAZY]

@@ -1,0 +1,96 @@
+"""The stages of translating, and the back ends that run them for a search.
+
+A stage is a function of the network and of tensors, which may be nested in tuples and lists. The torch back end calls
+it; the engine exports it, once, and runs the graph. Options that are not tensors are passed by keyword.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_map_only
+
+from . import relations
+from .network import Network, Queries
+from .operations import KeysValues
+
+Stage = Callable[..., Any]
+Array = Any  # A back end's own kind: a NumPy array or a tensor.
+
+# Vector kernels sum in an order that depends on the length modulo their width. Padding every source to a multiple of
+# it makes a sentence's arithmetic the same, to the bit, whatever its batch-mates are.
+SOURCE_MULTIPLE = 16
+
+
+def encode(network: Network, tokens: Tensor, positions: Tensor, layout: Tensor) -> Tensor:
+    return network.encode(network.embedding(tokens), positions, layout)
+
+
+def remember(network: Network, states: Tensor, *, segmented: bool) -> list[KeysValues]:
+    return network.remember(states, segmented)
+
+
+def step(
+    network: Network, queries: Queries, memory: list[KeysValues], past: list[KeysValues]
+) -> tuple[Tensor, list[KeysValues]]:
+    return network.decode(queries, memory, past)
+
+
+def predict(network: Network, states: Tensor, *, segmented: bool) -> Tensor:
+    return torch.log_softmax(network.project(states, segmented), -1, dtype=torch.float32)
+
+
+def normalize(network: Network, scores: Tensor) -> Tensor:
+    return torch.log_softmax(scores, -1)
+
+
+def pad(rows: Sequence[Sequence[int]], value: int, multiple: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    """The rows as one array, and the mask of their real tokens."""
+    lengths = np.array([len(row) for row in rows])
+    mask = np.arange(-(-lengths.max() // multiple) * multiple) < lengths[:, None]
+    tokens = np.full(mask.shape, value, np.int64)
+    tokens[mask] = np.concatenate(rows)
+    return tokens, mask
+
+
+class Backend(ABC):
+    def __init__(self, network: Network) -> None:
+        self.network = network
+        self.config = network.config
+
+    @abstractmethod
+    def run(self, stage: Stage, *inputs: Any, **options: Any) -> Any:
+        """The stage's result in this back end's arrays. The inputs may be those, or NumPy arrays."""
+
+    @abstractmethod
+    def numpy(self, array: Array) -> np.ndarray: ...
+
+    @abstractmethod
+    def best(self, scores: Array, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The `count` highest scores along the last axis, in any order, and their columns."""
+
+    def encode(self, sources: Sequence[Sequence[int]]) -> tuple[Array, np.ndarray]:
+        """The encoder's states, and the mask of real tokens."""
+        tokens, mask = pad(sources, self.config.pad_token_id, SOURCE_MULTIPLE)
+        layout = relations.encoder_relations(self.config, mask)
+        return self.run(encode, tokens, relations.source_positions(mask), layout), mask
+
+
+class TorchBackend(Backend):
+    @torch.no_grad()
+    def run(self, stage: Stage, *inputs: Any, **options: Any) -> Any:
+        return stage(self.network, *tree_map_only(np.ndarray, self._tensor, inputs), **options)
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        weight = self.network.embedding.weight
+        return torch.tensor(array, device=weight.device, dtype=weight.dtype if array.dtype.kind == "f" else None)
+
+    def numpy(self, array: Tensor) -> np.ndarray:
+        return (array.float() if array.is_floating_point() else array).cpu().numpy()
+
+    def best(self, scores: Tensor, count: int) -> tuple[np.ndarray, np.ndarray]:
+        values, columns = scores.topk(count)
+        return self.numpy(values), self.numpy(columns)

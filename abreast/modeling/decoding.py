@@ -1,0 +1,67 @@
+"""A batch of sentences part-way through decoding: what every search drives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from . import backend as stages
+from .backend import Array, Backend
+from .network import Queries
+from .search_settings import SearchSettings
+
+Bans = tuple[np.ndarray, np.ndarray, np.ndarray]  # Rows, lanes and tokens that a step may not choose.
+
+# Dropping rows copies the whole cache, which pays once this share of them has finished.
+_DROP_SHARE = 0.2
+
+
+@dataclass
+class Hypothesis:
+    """A search's result. `tokens` has neither the start tokens nor the end token."""
+
+    tokens: list[int]
+    score: float  # The summed log-probability, over the length to the power of the length penalty.
+    capped: bool = False  # It reached its length limit, and so may be unfinished.
+
+
+class Decoding:
+    """Each sentence is one row, with one cache that all its lanes (beams or segments) share.
+
+    The relations decide what a lane sees of that cache, so beams never reorder it.
+    """
+
+    def __init__(self, backend: Backend, sources: Sequence[Sequence[int]], settings: SearchSettings) -> None:
+        self.backend = backend
+        self.settings = settings
+        self.segmented = segmented = settings.num_segments > 1
+        self.states, self.mask = backend.encode(sources)
+        self.memory = backend.run(stages.remember, self.states, segmented=segmented)
+        self.past = [(keys[:, :, :0], values[:, :, :0]) for keys, values in self.memory]
+        self.sentences = np.arange(len(sources))  # Which sentence each remaining row is.
+
+    def advance(self, queries: Queries) -> Array:
+        """Feeds the queries, and returns the decoder's states for them."""
+        states, self.past = self.backend.run(stages.step, queries, self.memory, self.past)
+        return states
+
+    def choose(self, states: Array, count: int = 1, bans: Bans | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The log-probabilities and ids of the `count` best next tokens, in any order: [rows, lanes, count]."""
+        scores = self.backend.run(stages.predict, states, segmented=self.segmented)
+        if self.settings.suppressed:
+            scores[..., list(self.settings.suppressed)] = -np.inf
+        if bans is not None:
+            scores[bans] = -np.inf
+        if self.settings.renormalize:
+            scores = self.backend.run(stages.normalize, scores)
+        return self.backend.best(scores, min(count, scores.shape[-1]))
+
+    def drop_finished(self, running: np.ndarray) -> np.ndarray | None:
+        """Drops the rows that are not `running`, if that is worth it, and then returns the rows that stay."""
+        if np.count_nonzero(running) > (1 - _DROP_SHARE) * len(running):
+            return None
+        rows = np.flatnonzero(running)
+        self.memory = [(keys[rows], values[rows]) for keys, values in self.memory]
+        self.past = [(keys[rows], values[rows]) for keys, values in self.past]
+        self.mask, self.sentences = self.mask[rows], self.sentences[rows]
+        return rows

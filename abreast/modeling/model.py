@@ -1,0 +1,146 @@
+"""The network as a Transformers model: `from_pretrained`, `forward` and `generate`."""
+
+import copy
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from transformers import EncoderDecoderCache, GenerationMixin, PreTrainedModel
+from transformers.modeling_outputs import BaseModelOutput
+from transformers.utils import ModelOutput
+
+from . import relations
+from .config import AbreastConfig
+from .conversion import convert
+from .loading import load_checked, load_config, load_stock
+from .network import Network, Queries
+
+IGNORED = -100
+
+
+@dataclass
+class TranslationOutput(ModelOutput):
+    loss: Tensor | None = None
+    logits: Tensor | None = None
+    cache: EncoderDecoderCache | None = None
+    cross_attentions: tuple[Tensor, ...] | None = None
+
+
+class AbreastForTranslation(Network, GenerationMixin):
+    """A T5, Marian, BART, mBART or M2M100/NLLB translator, or a new one built from an `AbreastConfig`."""
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: str | Path, *args: Any, **kwargs: Any) -> Self:
+        """Loads one of our checkpoints, or converts a stock one of a supported family."""
+        if isinstance(load_config(pretrained_model_name_or_path, kwargs), AbreastConfig):
+            return load_checked(super().from_pretrained, pretrained_model_name_or_path, *args, **kwargs)
+        return cls.from_stock(load_stock(pretrained_model_name_or_path, *args, **kwargs))
+
+    @classmethod
+    def from_stock(cls, stock: PreTrainedModel) -> Self:
+        """Converts a loaded stock model. The two share their weights' memory."""
+        config, weights = convert(stock)
+        with torch.device("meta"):
+            model = cls(config)
+        model.load_state_dict(weights, assign=True)
+        model.generation_config = copy.deepcopy(stock.generation_config)
+        model.generation_config._from_model_config = False
+        return model.eval()
+
+    @classmethod
+    def register_for_auto_class(cls, auto_class: Any = None) -> None:
+        """Does nothing: the stock method would make the next save copy our source into the checkpoint."""
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.embedding.weight.device)
+
+    def check_length(self, length: int, side: str) -> None:
+        if not self.config.relative_buckets and length > self.config.max_positions:
+            raise ValueError(f"The {side} has {length} tokens, and this model's limit is {self.config.max_positions}.")
+
+    def encode_source(
+        self, input_ids: Tensor | None, attention_mask: Tensor | None = None, inputs_embeds: Tensor | None = None
+    ) -> Tensor:
+        """`encode` for padded ids, or for their embeddings."""
+        embeddings = self.embedding(input_ids) if inputs_embeds is None else inputs_embeds
+        mask = _as_mask(attention_mask, embeddings)
+        self.check_length(mask.shape[1], "source")
+        positions, layout = relations.source_positions(mask), relations.encoder_relations(self.config, mask)
+        return self.encode(embeddings, self.tensor(positions), self.tensor(layout))
+
+    def prepare_decoder_input_ids_from_labels(self, labels: Tensor) -> Tensor:
+        labels = labels.masked_fill(labels == IGNORED, self.config.pad_token_id)
+        if self.config.family == "mbart":  # It starts from the last token of the labels, a language or the end.
+            first = labels.gather(1, (labels != self.config.pad_token_id).sum(1, keepdim=True) - 1)
+        else:
+            start = self.config.decoder_start_token_id
+            first = torch.full_like(labels[:, :1], self.config.pad_token_id if start is None else start)
+        return torch.cat([first, labels[:, :-1]], 1)
+
+    def forward(
+        self,
+        input_ids: Tensor | None = None,
+        attention_mask: Tensor | None = None,
+        decoder_input_ids: Tensor | None = None,
+        decoder_attention_mask: Tensor | None = None,
+        labels: Tensor | None = None,
+        inputs_embeds: Tensor | None = None,
+        encoder_outputs: BaseModelOutput | None = None,
+        cache: EncoderDecoderCache | None = None,
+        use_cache: bool | None = None,
+        output_attentions: bool | None = None,
+        return_dict: bool | None = None,
+    ) -> TranslationOutput | tuple[Any, ...]:
+        """The left-to-right pass, with the stock classes' arguments. `output_attentions` gives cross-attention."""
+        if decoder_input_ids is None:
+            if labels is None:
+                raise ValueError("Pass `labels` or `decoder_input_ids`.")
+            decoder_input_ids = self.prepare_decoder_input_ids_from_labels(labels)
+        if encoder_outputs is None:
+            source = self.encode_source(input_ids, attention_mask, inputs_embeds)
+        else:
+            source = encoder_outputs[0]
+
+        seen, length = 0 if cache is None else cache.get_seq_length(), decoder_input_ids.shape[1]
+        self.check_length(seen + length, "target")
+        positions = np.arange(seen + length)[None]
+        self_relations = relations.decoder_relations(self.config, positions[:, seen:], positions)
+        if decoder_attention_mask is not None:
+            self_relations = self_relations * _as_mask(decoder_attention_mask, source)[:, None, :]
+        cross_relations = relations.source_relations(_as_mask(attention_mask, source), length)
+        queries = Queries(decoder_input_ids, *map(self.tensor, (positions[:, seen:], self_relations, cross_relations)))
+
+        memory, past = _read_cache(cache) if seen else (self.remember(source), None)
+        maps: list[Tensor] | None = [] if output_attentions else None
+        states, present = self.decode(queries, memory, past, maps)
+        if cache is not None:
+            for layer, (keys, values) in enumerate(present):
+                cache.self_attention_cache.update(keys[:, :, seen:], values[:, :, seen:], layer)
+                if not seen:
+                    cache.cross_attention_cache.update(*memory[layer], layer)
+
+        logits = self.project(states)
+        loss = None if labels is None else functional.cross_entropy(logits.flatten(0, 1).float(), labels.flatten())
+        output = TranslationOutput(loss, logits, cache, tuple(maps) if maps else None)
+        return output.to_tuple() if return_dict is False else output
+
+    def _prepare_text_encoder_decoder_kwargs_for_generation(
+        self, inputs_tensor: Tensor, model_kwargs: dict[str, Any], model_input_name: str | None, generation_config: Any
+    ) -> dict[str, Any]:
+        inputs = {"input_ids": None, model_input_name or "input_ids": inputs_tensor}
+        states = self.encode_source(attention_mask=model_kwargs.get("attention_mask"), **inputs)
+        return model_kwargs | {"encoder_outputs": BaseModelOutput(last_hidden_state=states)}
+
+
+def _as_mask(attention_mask: Tensor | None, states: Tensor) -> np.ndarray:
+    return np.ones(states.shape[:2], bool) if attention_mask is None else attention_mask.bool().cpu().numpy()
+
+
+def _read_cache(cache: EncoderDecoderCache) -> tuple[Any, Any]:
+    halves = cache.cross_attention_cache, cache.self_attention_cache
+    memory, past = ([(layer.keys, layer.values) for layer in half.layers] for half in halves)
+    return memory, past

@@ -1,0 +1,57 @@
+"""Tensor operations that the engine replaces with one fused node each.
+
+They take part in torch's `__torch_function__` protocol, which is how the exporter sees them.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.overrides import wrap_torch_function
+
+KeysValues = tuple[Tensor, Tensor]
+
+
+def _first(tensor: Tensor, *args: object, **kwargs: object) -> tuple[Tensor]:
+    return (tensor,)
+
+
+@wrap_torch_function(_first)
+def split_heads(states: Tensor, heads: int) -> Tensor:
+    """[batch, length, heads * size] to [batch, heads, length, size]."""
+    return states.unflatten(-1, (heads, -1)).transpose(1, 2)
+
+
+@wrap_torch_function(_first)
+def attend(query: Tensor, memory: KeysValues, bias: Tensor, heads: int, scale: float, dropout: float) -> Tensor:
+    """Attention of [batch, queries, width] over keys and values that are already split into heads."""
+    query = split_heads(query, heads)
+    mixed = functional.scaled_dot_product_attention(query, *memory, bias.to(query.dtype), dropout, scale=scale)
+    return mixed.transpose(1, 2).flatten(2)
+
+
+@wrap_torch_function(_first)
+def attend_to_self(
+    query: Tensor, new: KeysValues, past: KeysValues | None, bias: Tensor, heads: int, scale: float, dropout: float
+) -> tuple[Tensor, KeysValues]:
+    """Attention over `past` followed by `new`, which is not yet split into heads. Also returns the two joined."""
+    keys, values = split_heads(new[0], heads), split_heads(new[1], heads)
+    if past is not None:
+        keys, values = torch.cat([past[0], keys], 2), torch.cat([past[1], values], 2)
+    return attend(query, (keys, values), bias, heads, scale, dropout), (keys, values)
+
+
+def attention_weights(query: Tensor, keys: Tensor, bias: Tensor, heads: int, scale: float) -> Tensor:
+    """The weights that `attend` uses: [batch, heads, queries, keys]."""
+    return torch.softmax(torch.matmul(split_heads(query, heads), torch.permute(keys, (0, 1, 3, 2))) * scale + bias, -1)
+
+
+@wrap_torch_function(_first)
+def updated_linear(states: Tensor, weight: Tensor, bias: Tensor | None, down: Tensor, up: Tensor) -> Tensor:
+    """A linear map whose matrix is `weight + up @ down`."""
+    return functional.linear(states, weight, bias) + functional.linear(functional.linear(states, down), up)
+
+
+@wrap_torch_function(_first)
+def look_up_bias(relations: Tensor, table: Tensor, parts: int) -> list[Tensor]:
+    """For [batch, queries, keys] rows of a [relations, parts * heads] table, `parts` attention biases."""
+    return list(functional.embedding(relations, table).permute(0, 3, 1, 2).chunk(parts, 1))
