@@ -1,0 +1,199 @@
+"""What all our trainers share: a loss that is right under accumulation and on many processes, and safe evaluation."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from transformers import Seq2SeqTrainer, Seq2SeqTrainingArguments
+
+from abreast.modeling.model import IGNORED
+
+Batch = dict[str, Any]
+
+
+@dataclass
+class AbreastTrainingArguments(Seq2SeqTrainingArguments):
+    """`Seq2SeqTrainingArguments`, with one addition. Subclasses set each method's own defaults."""
+
+    auto_bf16: bool = field(
+        default=True,
+        metadata={"help": "Compute in bfloat16 where the hardware has instructions for it. Weights stay as they are."},
+    )
+
+    def __post_init__(self) -> None:
+        # Without it, processes started for CPU training would each train alone.
+        self.use_cpu = self.use_cpu or not torch.accelerator.is_available()
+        self.dataloader_pin_memory = self.dataloader_pin_memory and not self.use_cpu
+        self.remove_unused_columns = False  # Our collators read columns that `forward` does not name.
+        if self.ddp_find_unused_parameters is None:
+            self.ddp_find_unused_parameters = True
+        super().__post_init__()
+
+
+def _has_bf16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+@contextmanager
+def _forward_replaced(module: nn.Module, replacement: Any) -> Iterator[None]:
+    """Has the next call of `module` run `replacement`, inside which the module is itself again."""
+    own = vars(module).get("forward")
+
+    def restore() -> None:
+        vars(module).pop("forward", None)
+        if own is not None:
+            vars(module)["forward"] = own
+
+    def once() -> Any:
+        restore()
+        return replacement()
+
+    vars(module)["forward"] = once
+    try:
+        yield
+    finally:
+        restore()
+
+
+class AbreastTrainer(Seq2SeqTrainer):
+    """A subclass writes `summed_losses`, and may override `count_items`, `rate_scale` and `generation_inputs`."""
+
+    arguments_class: type[AbreastTrainingArguments] = AbreastTrainingArguments
+
+    def __init__(self, model: nn.Module | None = None, args: Any = None, *others: Any, **options: Any) -> None:
+        args = self.arguments_class() if args is None else args
+        if not isinstance(args, self.arguments_class):
+            raise ValueError(f"{type(self).__name__} needs {self.arguments_class.__name__}, not {type(args).__name__}.")
+        super().__init__(model, args, *others, **options)
+        if self.compute_loss_func is not None:
+            raise ValueError(f"{type(self).__name__} has its own loss, and cannot use compute_loss_func.")
+        if args.n_gpu > 1:
+            raise ValueError("To train on several GPUs, start one process for each, with `accelerate launch`.")
+        self.label_smoother = None  # It would discard our loss. `summed_losses` smooths.
+        self.loss_is_scaled_for_ga = True
+        self._logged_sums: dict[str, Any] = defaultdict(float)
+        self._logged_items: Any = 0
+
+    def summed_losses(self, model: Any, batch: Batch) -> Mapping[str, Tensor]:
+        """The named, weighted parts of the loss, each summed over the batch. `model` is unwrapped."""
+        raise NotImplementedError
+
+    def count_items(self, batch: Batch) -> Tensor | int:
+        """The batch's share of what the summed losses are divided by."""
+        return batch["labels"].ne(IGNORED).sum()
+
+    def rate_scale(self, name: str, parameter: Tensor) -> float:
+        """What the learning rate is multiplied by for one parameter. It must not change as training goes."""
+        return 1.0
+
+    def generation_inputs(self, batch: Batch) -> Batch:
+        """What `generate` may see of an evaluation batch: never the reference."""
+        return {name: batch[name] for name in ("input_ids", "attention_mask") if name in batch}
+
+    def random_for(self, example: list[int]) -> np.random.Generator:
+        """Random numbers for one example at this step: the same in any batch, on any process and after a resume."""
+        step = self.state.global_step if self.model.training else 0
+        return np.random.default_rng([self.args.seed, step, hash(tuple(example)) % 2**32])
+
+    def _get_num_items_in_batch(self, batch_samples: list[Batch], device: torch.device) -> Tensor | None:
+        """The items in one update, per process, since the processes' gradients are averaged."""
+        if not batch_samples:
+            return None
+        count = torch.as_tensor(sum(self.count_items(batch) for batch in batch_samples), device=device).float()
+        return self.accelerator.reduce(count, "mean")
+
+    def compute_loss(
+        self, model: nn.Module, inputs: Batch, return_outputs: bool = False, num_items_in_batch: Any = None
+    ) -> Any:
+        inner = self.accelerator.unwrap_model(model, keep_torch_compile=False)
+        device = self.args.device
+        automatic = self.args.auto_bf16 and self.accelerator.mixed_precision == "no" and _has_bf16(device)
+
+        def run() -> dict[str, Tensor]:
+            with torch.autocast(device.type, torch.bfloat16) if automatic else self.accelerator.autocast():
+                return dict(self.summed_losses(inner, inputs))
+
+        # Gradients are shared between processes only for work done inside a call of the wrapped model.
+        with _forward_replaced(inner, run):
+            parts = model()
+        own_items = self.count_items(inputs)
+        if inner.training:
+            self._logged_items += own_items
+            for name, part in parts.items():
+                self._logged_sums[name] += part.detach()
+        items = own_items if num_items_in_batch is None else num_items_in_batch
+        loss = sum(parts.values()) / torch.as_tensor(items).clamp(min=1)
+        return (loss, parts) if return_outputs else loss
+
+    def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
+        if "loss" in logs and len(self._logged_sums) > 1:
+            items = max(float(self._logged_items), 1)
+            logs |= {f"{name}_loss": float(total) / items for name, total in self._logged_sums.items()}
+            self._logged_sums.clear()
+            self._logged_items = 0
+        super().log(logs, start_time)
+
+    def create_optimizer(self, model: nn.Module | None = None) -> torch.optim.Optimizer:
+        if self.optimizer is not None:
+            return self.optimizer
+        optimizer = super().create_optimizer(model)
+        names = {weight: name for name, weight in self.model.named_parameters()}
+        groups = []
+        for group in optimizer.param_groups:
+            by_scale = defaultdict(list)
+            for weight in group["params"]:
+                by_scale[self.rate_scale(names[weight], weight)].append(weight)
+            groups += [group | {"params": same, "lr": group["lr"] * scale} for scale, same in by_scale.items()]
+        optimizer.param_groups = groups
+        return optimizer
+
+    @torch.no_grad()
+    def prediction_step(
+        self, model: nn.Module, inputs: Batch, prediction_loss_only: bool, ignore_keys: Any = None, **options: Any
+    ) -> tuple[Tensor | None, Tensor | None, Tensor | None]:
+        """Unlike the stock method, this leaves the generation config alone and sets no limit of 20 tokens."""
+        inputs = self._prepare_inputs(inputs)
+        labels = inputs.get("labels")
+        loss = None if labels is None else self.compute_loss(model, inputs)
+        if prediction_loss_only or not self.args.predict_with_generate:
+            return loss, None, None
+        options = options or getattr(self, "_gen_kwargs", {})
+        options = {name: value for name, value in options.items() if value is not None}
+        generation = self.model.generation_config
+        if not (
+            {"max_length", "max_new_tokens"} & options.keys() or generation.max_length or generation.max_new_tokens
+        ):
+            options["max_new_tokens"] = self.generation_limit(inputs["input_ids"].shape[1])
+        return loss, self.model.generate(**self.generation_inputs(inputs), **options), labels
+
+    def generation_limit(self, source_length: int) -> int:
+        config, limit = self.model.config, 3 * source_length + 20
+        return limit if config.relative_buckets else min(limit, config.max_positions - 1)
+
+    def evaluation_loop(self, *arguments: Any, **options: Any) -> Any:
+        """Batches are joined with -100, which no tokenizer decodes. Predictions get the pad token in its place."""
+
+        def padded(predictions: Any) -> Any:
+            if predictions is not None and self.args.predict_with_generate:
+                predictions[predictions == IGNORED] = self.model.config.pad_token_id
+            return predictions
+
+        def measure(prediction: Any, **extras: Any) -> dict[str, float]:
+            padded(prediction.predictions)
+            return compute_metrics(prediction, **extras)
+
+        compute_metrics: Any = self.compute_metrics  # type: ignore[has-type]
+        self.compute_metrics = compute_metrics and measure
+        try:
+            output = super().evaluation_loop(*arguments, **options)
+        finally:
+            self.compute_metrics = compute_metrics
+        padded(output.predictions)
+        return output
