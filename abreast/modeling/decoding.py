@@ -12,8 +12,16 @@ from .search_settings import SearchSettings
 
 Bans = tuple[np.ndarray, np.ndarray, np.ndarray]  # Rows, lanes and tokens that a step may not choose.
 
-# Dropping rows copies the whole cache, which pays once this share of them has finished.
-_DROP_SHARE = 0.2
+
+@dataclass
+class Segment:
+    """What one lane wrote, a token a step. `scores` has their log-probabilities, and then that of its ending."""
+
+    tokens: list[int]
+    scores: list[float]
+    span: tuple[int, int] | None = None  # The source tokens that it was to translate.
+    deleted: bool = False
+    capped: bool = False
 
 
 @dataclass
@@ -23,6 +31,8 @@ class Hypothesis:
     tokens: list[int]
     score: float  # The summed log-probability, over the length to the power of the length penalty.
     capped: bool = False  # It reached its length limit, and so may be unfinished.
+    segments: list[Segment] | None = None  # As they were written, if the sentence was cut.
+    guard: str | None = None  # "repaired", or "redone" left to right.
 
 
 class Decoding:
@@ -31,11 +41,17 @@ class Decoding:
     The relations decide what a lane sees of that cache, so beams never reorder it.
     """
 
-    def __init__(self, backend: Backend, sources: Sequence[Sequence[int]], settings: SearchSettings) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        sources: Sequence[Sequence[int]],
+        settings: SearchSettings,
+        encoded: tuple[Array, np.ndarray] | None = None,
+    ) -> None:
         self.backend = backend
         self.settings = settings
         self.segmented = segmented = settings.num_segments > 1
-        self.states, self.mask = backend.encode(sources)
+        self.states, self.mask = encoded or backend.encode(sources)
         self.memory = backend.run(stages.remember, self.states, segmented=segmented)
         self.past = [(keys[:, :, :0], values[:, :, :0]) for keys, values in self.memory]
         self.sentences = np.arange(len(sources))  # Which sentence each remaining row is.
@@ -57,11 +73,21 @@ class Decoding:
         return self.backend.best(scores, min(count, scores.shape[-1]))
 
     def drop_finished(self, running: np.ndarray) -> np.ndarray | None:
-        """Drops the rows that are not `running`, if that is worth it, and then returns the rows that stay."""
-        if np.count_nonzero(running) > (1 - _DROP_SHARE) * len(running):
+        """Drops the rows that are not `running`. If there were any, returns the rows that stay, in their new order."""
+        count = np.count_nonzero(running)
+        if count == len(running):
             return None
-        rows = np.flatnonzero(running)
-        self.memory = [(keys[rows], values[rows]) for keys, values in self.memory]
-        self.past = [(keys[rows], values[rows]) for keys, values in self.past]
+        # The last rows fill the gaps, so that the rest of the cache is not copied.
+        rows = np.arange(count)
+        rows[~running[:count]] = count + np.flatnonzero(running[count:])
+        moves = [(gap, row) for gap, row in enumerate(rows.tolist()) if gap != row]
+
+        def shrink(array: Array) -> Array:
+            for gap, row in moves:
+                array[gap] = array[row]
+            return array[:count]
+
+        self.memory = [(shrink(keys), shrink(values)) for keys, values in self.memory]
+        self.past = [(shrink(keys), shrink(values)) for keys, values in self.past]
         self.mask, self.sentences = self.mask[rows], self.sentences[rows]
         return rows

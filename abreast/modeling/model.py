@@ -18,6 +18,8 @@ from .config import AbreastConfig
 from .conversion import convert
 from .loading import load_checked, load_config, load_stock
 from .network import Network, Queries
+from .search_settings import check_count
+from .segment_generation import generate_segments
 
 IGNORED = -100
 
@@ -57,10 +59,6 @@ class AbreastForTranslation(Network, GenerationMixin):
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.embedding.weight.device)
-
-    def check_length(self, length: int, side: str) -> None:
-        if not self.config.relative_buckets and length > self.config.max_positions:
-            raise ValueError(f"The {side} has {length} tokens, and this model's limit is {self.config.max_positions}.")
 
     def encode_source(
         self, input_ids: Tensor | None, attention_mask: Tensor | None = None, inputs_embeds: Tensor | None = None
@@ -127,6 +125,28 @@ class AbreastForTranslation(Network, GenerationMixin):
         loss = None if labels is None else functional.cross_entropy(logits.flatten(0, 1).float(), labels.flatten())
         output = TranslationOutput(loss, logits, cache, tuple(maps) if maps else None)
         return output.to_tuple() if return_dict is False else output
+
+    def generate(
+        self,
+        inputs: Tensor | None = None,
+        generation_config: Any = None,
+        num_segments: int | None = None,
+        **kwargs: Any,
+    ) -> Any:
+        """Stock `generate` at `num_segments=1`. Above that it writes segments, and also takes:
+
+        `return_segments`: gives a `SegmentedOutput`, with each sentence's segments and deleted ones marked.
+        `first_tokens`: a token id or None for each segment, forced as its first. There are then exactly that many.
+        `guard`: whether to repair or redo a doubtful sentence. It is on unless tokens are forced.
+        """
+        num_segments = self.config.num_segments if num_segments is None else num_segments
+        check_count("num_segments", num_segments)
+        if num_segments > 1:
+            return generate_segments(self, inputs, generation_config, num_segments, **kwargs)
+        for name in ("return_segments", "first_tokens", "guard"):
+            if kwargs.pop(name, None):
+                raise ValueError(f"{name} needs num_segments above 1.")
+        return super().generate(inputs, generation_config, **kwargs)
 
     def _prepare_text_encoder_decoder_kwargs_for_generation(
         self, inputs_tensor: Tensor, model_kwargs: dict[str, Any], model_input_name: str | None, generation_config: Any

@@ -61,6 +61,10 @@ class Network(PreTrainedModel):
     def output_weight(self) -> Tensor:
         return (self.output or self.get_target_embeddings()).weight
 
+    def check_length(self, length: int, side: str) -> None:
+        if not self.config.relative_buckets and length > self.config.max_positions:
+            raise ValueError(f"The {side} has {length} tokens, and this model's limit is {self.config.max_positions}.")
+
     def _run_layer(self, layer: nn.Module, *inputs: Any) -> Any:
         if self.gradient_checkpointing and self.training:
             return self._gradient_checkpointing_func(layer, *inputs)

@@ -24,8 +24,11 @@ def split_heads(states: Tensor, heads: int) -> Tensor:
 @wrap_torch_function(_first)
 def attend(query: Tensor, memory: KeysValues, bias: Tensor, heads: int, scale: float, dropout: float) -> Tensor:
     """Attention of [batch, queries, width] over keys and values that are already split into heads."""
-    query = split_heads(query, heads)
-    mixed = functional.scaled_dot_product_attention(query, *memory, bias.to(query.dtype), dropout, scale=scale)
+    if bias.requires_grad and bias.is_cpu:  # No fused kernel does this, and torch's stand-in takes twice as long.
+        mixed = functional.dropout(attention_weights(query, memory[0], bias, heads, scale), dropout) @ memory[1]
+    else:
+        query = split_heads(query, heads)
+        mixed = functional.scaled_dot_product_attention(query, *memory, bias.to(query.dtype), dropout, scale=scale)
     return mixed.transpose(1, 2).flatten(2)
 
 

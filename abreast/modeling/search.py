@@ -9,10 +9,13 @@ from .backend import Array, Backend
 from .decoding import Bans, Decoding, Hypothesis
 from .network import Queries
 from .search_settings import SearchSettings
+from .segment_search import search_segments
 
 
 def search(backend: Backend, sources: Sequence[Sequence[int]], settings: SearchSettings) -> list[list[Hypothesis]]:
     """Each source's `num_return_sequences` best translations, best first."""
+    if settings.num_segments > 1:
+        return search_segments(backend, sources, settings, _greedy)
     decoding = Decoding(backend, sources, settings)
     caps = settings.caps(backend.config, sources)
     return (_greedy if settings.num_beams == 1 else _beams)(decoding, caps)
@@ -75,7 +78,7 @@ def _greedy(decoding: Decoding, caps: np.ndarray) -> list[list[Hypothesis]]:
         # Plain Python is quicker here than NumPy's calls on so few numbers.
         chosen = zip(decoding.sentences.tolist(), choices.ravel().tolist(), strict=True)
         for row, (sentence, token) in enumerate(chosen):
-            if (token in settings.ends or position == limits[sentence]) and running[row]:
+            if token in settings.ends or position == limits[sentence]:
                 tokens, at_cap = history[row, 0, lead : position + 1].tolist(), position == limits[sentence]
                 if at_cap and settings.force_end:
                     tokens[-1], totals[row] = settings.ends[0], totals[row] - scores[row, 0, 0]
@@ -145,7 +148,7 @@ def _beams(decoding: Decoding, caps: np.ndarray) -> list[list[Hypothesis]]:
         going_on = np.argsort(ended, 1, kind="stable")[:, :beams]
         totals = candidates[row_index, going_on]
 
-        for row in np.flatnonzero(running):
+        for row in range(len(history)):
             sentence = finished[decoding.sentences[row]]
             for rank in range(beams) if length == sentence.cap else np.flatnonzero(ended[row, :beams]):
                 written = [*history[row, parents[row, rank], lead:].tolist(), tokens[row, rank].item()]

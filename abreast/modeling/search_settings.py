@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from transformers import GenerationConfig
+from transformers import GenerationConfig, PreTrainedConfig
 
 from .config import AbreastConfig
 
@@ -46,16 +46,32 @@ class SearchSettings:
     no_repeat_ngram_size: int = 0
     suppressed: tuple[int, ...] = ()
     renormalize: bool = False
+    first_tokens: tuple[int | None, ...] | None = None  # Forced on each segment that has one.
+    guard: bool = True
 
     def __post_init__(self) -> None:
         for name in ("num_segments", "num_beams", "num_return_sequences"):
             check_count(name, getattr(self, name))
+        if self.num_segments > 1:
+            self._check_segments()
         if self.num_return_sequences > self.num_beams:
             raise ValueError(
                 f"num_return_sequences={self.num_return_sequences} needs as many beams, but num_beams={self.num_beams}."
             )
         if self.max_tokens is not None and self.max_tokens < 1:
             raise ValueError("max_length or max_new_tokens leaves no room for a token.")
+
+    def _check_segments(self) -> None:
+        refused = {
+            "num_beams": self.num_beams > 1,
+            "num_return_sequences": self.num_return_sequences > 1,
+            "min_length or min_new_tokens": self.min_tokens,
+            "no_repeat_ngram_size": self.no_repeat_ngram_size,
+        }
+        if names := [name for name, given in refused.items() if given]:
+            raise ValueError(f"Segments cannot honour {', '.join(names)}. Leave it out, or pass num_segments=1.")
+        if self.first_tokens is not None and len(self.first_tokens) != self.num_segments:
+            raise ValueError(f"first_tokens has {len(self.first_tokens)} entries for {self.num_segments} segments.")
 
     @classmethod
     def from_generation_config(cls, generation: GenerationConfig, num_segments: int = 1) -> Self:
@@ -83,10 +99,23 @@ class SearchSettings:
             **{name: getattr(generation, name) for name in same if getattr(generation, name) is not None},
         )
 
-    def caps(self, config: AbreastConfig, sources: Sequence[Sequence[int]]) -> np.ndarray:
+    def caps(self, config: PreTrainedConfig, sources: Sequence[Sequence[int]]) -> np.ndarray:
         """How many tokens each sentence may get, the end token included. By default, more than any language needs."""
         caps = np.array([self.max_tokens or self.min_tokens + 3 * len(source) + 20 for source in sources])
-        return caps if config.relative_buckets else np.minimum(caps, config.max_positions + 1 - len(self.start))
+        limit = position_limit(config)
+        return caps if limit is None else np.minimum(caps, limit + 1 - len(self.start))
+
+
+def position_limit(config: PreTrainedConfig) -> int | None:
+    """The rows of the model's position table, if it has one."""
+    if isinstance(config, AbreastConfig):
+        return None if config.relative_buckets else config.max_positions
+    return getattr(config, "max_position_embeddings", None)
+
+
+def source_limit(config: PreTrainedConfig) -> int:
+    """The longest source to translate in one piece. Without a table, it is the length that T5 was trained on."""
+    return position_limit(config) or getattr(config, "max_positions", 512)
 
 
 def check_count(name: str, value: Any) -> None:

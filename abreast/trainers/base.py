@@ -13,6 +13,8 @@ from transformers import Seq2SeqTrainer, Seq2SeqTrainingArguments
 
 from abreast.modeling.model import IGNORED
 
+from .collator import SimilarLengths
+
 Batch = dict[str, Any]
 
 
@@ -101,6 +103,14 @@ class AbreastTrainer(Seq2SeqTrainer):
         """Random numbers for one example at this step: the same in any batch, on any process and after a resume."""
         step = self.state.global_step if self.model.training else 0
         return np.random.default_rng([self.args.seed, step, hash(tuple(example)) % 2**32])
+
+    def _get_train_sampler(self, train_dataset: Any = None) -> Any:
+        args, dataset = self.args, self.train_dataset if train_dataset is None else train_dataset
+        if args.train_sampling_strategy != "group_by_length" or not hasattr(dataset, "__len__"):
+            return super()._get_train_sampler(train_dataset)
+        lengths = [(len(row.get("input_ids", ())), len(row.get("labels", ()))) for row in dataset]
+        update_size = args.train_batch_size * args.gradient_accumulation_steps * args.world_size
+        return SimilarLengths(lengths, update_size, args.seed if args.data_seed is None else args.data_seed)
 
     def _get_num_items_in_batch(self, batch_samples: list[Batch], device: torch.device) -> Tensor | None:
         """The items in one update, per process, since the processes' gradients are averaged."""

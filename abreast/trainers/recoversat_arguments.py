@@ -1,0 +1,66 @@
+"""The settings of `RecoverSATTrainer`."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from .base import AbreastTrainingArguments
+
+# The defaults that differ between the recipes.
+RECIPES: dict[str, dict[str, float]] = {
+    "anchored": {"random_splits": 0.25, "repeat_probability": 0.05, "label_smoothing_factor": 0.0},
+    "paper": {"random_splits": 1.0, "repeat_probability": 0.5, "label_smoothing_factor": 0.15},
+}
+
+
+def _option(default: Any, description: str) -> Any:
+    return field(default=default, metadata={"help": description})
+
+
+@dataclass
+class RecoverSATTrainingArguments(AbreastTrainingArguments):
+    """What RecoverSAT adds to `Seq2SeqTrainingArguments`, and the stock settings whose defaults it changes."""
+
+    src_lang: str | None = _option(None, "The source language, for a model that knows several.")
+    tgt_lang: str | None = _option(None, "The target language, for a model that knows several.")
+    recipe: str = _option("anchored", "'anchored': each segment translates a span of the source. 'paper': no spans.")
+    max_segments: int = _option(10, "The model will serve every K up to this.")
+    train_base: bool | None = _option(
+        None, "Train all weights, not updates to a frozen base. By default, only for a model built from a config."
+    )
+    rank: int = _option(64, "The rank of the updates to a frozen base's decoder.")
+    random_splits: float | None = _option(
+        None, "The chance of cutting at random at the first step. It falls to 0 by the last. By recipe: 0.25 or 1."
+    )
+    repeat_probability: float | None = _option(
+        None, "The chance of injecting a repeated segment, which must delete itself. By recipe: 0.05 or 0.5."
+    )
+    distillation_weight: float = _option(
+        0.8, "The teacher's share of each word's target distribution. A frozen base is its own teacher."
+    )
+    softmax_size: int = _option(
+        4096, "With a frozen base, the softmax covers this many common tokens and the sentence's own. 0 for all."
+    )
+
+    learning_rate: float = _option(6e-4, "With a frozen base, each weight's rate is this times its natural scale.")
+    label_smoothing_factor: float | None = _option(None, "By recipe: 0 or 0.15.")  # type: ignore[assignment]
+    num_train_epochs: float = _option(2.0, "Passes over the training set.")
+    per_device_train_batch_size: int = _option(24, "Sentences in a batch.")
+    warmup_steps: float = _option(0.03, "Steps of warm-up, or below 1 their share of all steps.")
+    adam_beta2: float = _option(0.98, "Adam's second decay rate.")
+    train_sampling_strategy: str = _option("group_by_length", "'group_by_length', 'random' or 'sequential'.")
+    logging_steps: float = _option(100, "Steps between logs.")
+    save_total_limit: int | None = _option(2, "How many checkpoints to keep.")
+
+    def __post_init__(self) -> None:
+        if self.recipe not in RECIPES:
+            raise ValueError(f"Unknown recipe {self.recipe!r}. Known: {', '.join(RECIPES)}.")
+        for name, default in RECIPES[self.recipe].items():
+            if getattr(self, name) is None:
+                setattr(self, name, default)
+        for name in (*RECIPES[self.recipe], "distillation_weight"):
+            if not 0 <= getattr(self, name) <= 1:
+                raise ValueError(f"{name} must lie between 0 and 1, not {getattr(self, name)}.")
+        for name, least in (("max_segments", 2), ("rank", 1), ("softmax_size", 0)):
+            if getattr(self, name) < least:
+                raise ValueError(f"{name} must be {least} or more, not {getattr(self, name)}.")
+        super().__post_init__()
