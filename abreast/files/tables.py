@@ -47,8 +47,8 @@ def _likeliest_separator(path: FilePath, lines: list[str]) -> str:
 def _rows(path: FilePath, separator: str, *, skip: int, quoted_header: bool) -> Iterator[Row]:
     quoted = separator != "\t" or quoted_header or _tabs_are_quoted(path, skip)
     lines = (line + "\n" for line in islice(read_lines(path), skip, None))
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(lines, delimiter=separator, quoting=quoting, strict=True, skipinitialspace=True)
+    quote = '"' if quoted else None
+    reader = csv.reader(lines, delimiter=separator, quotechar=quote, strict=True, skipinitialspace=True)
     number = skip + 1
     try:
         for cells in reader:
