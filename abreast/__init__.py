@@ -6,11 +6,16 @@ from typing import Any
 from . import registration
 from .modeling.config import AbreastConfig
 from .modeling.model import AbreastForTranslation
+from .modeling.recoversat import RecoverSATForTranslation
+from .pipeline import TranslationPipeline
 
-__all__ = ["AbreastConfig", "AbreastForTranslation"]
+__all__ = ["AbreastConfig", "AbreastForTranslation", "RecoverSATForTranslation", "TranslationPipeline"]
 
 # Names whose modules are slow to import, and that translating does not need.
-_LAZY: dict[str, str] = {}
+_LAZY: dict[str, str] = {
+    "RecoverSATTrainer": ".trainers.recoversat",
+    "RecoverSATTrainingArguments": ".trainers.recoversat_arguments",
+}
 
 registration.register()
 

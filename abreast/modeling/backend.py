@@ -22,7 +22,7 @@ Array = Any  # A back end's own kind: a NumPy array or a tensor.
 
 # Vector kernels sum in an order that depends on the length modulo their width. Padding every source to a multiple of
 # it makes a sentence's arithmetic the same, to the bit, whatever its batch-mates are.
-SOURCE_MULTIPLE = 16
+SOURCE_MULTIPLE = 8
 
 
 def encode(network: Network, tokens: Tensor, positions: Tensor, layout: Tensor) -> Tensor:

@@ -9,6 +9,8 @@ from typing import Any
 import langcodes
 from transformers import GenerationConfig, PreTrainedConfig, PreTrainedTokenizerBase
 
+from .spelling import UNKNOWN, spell_unknown
+
 # Tokenizers keep their language, side and truncation as state, which each call may change.
 TOKENIZER_LOCK = threading.RLock()
 
@@ -87,7 +89,8 @@ class LanguagePair:
             rotated = getattr(config, "family", config.model_type) == "mbart" and not self.target_lead
             start = [language] if rotated else [start[0], language]
         self.start = tuple(token for token in start if token is not None)
-        self._control_ids = {*tokenizer.all_special_ids, *tokens.values()}
+        self._unknown_id = tokenizer.unk_token_id
+        self._control_ids = {*tokenizer.all_special_ids, *tokens.values()} - {self._unknown_id}
 
     def _choose_tokens(self, tokens: dict[str, int], start: Sequence[int | None]) -> None:
         """A checkpoint that was tuned for one direction names its target in `start`, and its source in the tokenizer."""
@@ -176,6 +179,11 @@ class LanguagePair:
         return [self.target_lead + pieces + self.target_tail for pieces in self.pieces(texts, target=True)]
 
     def decode(self, tokens: Sequence[int], clean_up_spaces: bool = False) -> str:
+        tokenizer = self.tokenizer
         text_tokens = [token for token in tokens if token not in self._control_ids]
         with TOKENIZER_LOCK:
-            return self.tokenizer.decode(text_tokens, clean_up_tokenization_spaces=clean_up_spaces).strip()
+            text = tokenizer.decode(text_tokens, clean_up_tokenization_spaces=clean_up_spaces)
+        if self._unknown_id not in text_tokens:
+            return text.strip()
+        identity = identify(self.tgt_lang) if self.tgt_lang else None
+        return spell_unknown(text.replace(tokenizer.unk_token, UNKNOWN), identity[0] if identity else None)

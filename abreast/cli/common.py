@@ -1,0 +1,46 @@
+"""What the commands share: opening the pipeline, and reading input a window at a time."""
+
+import select
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any
+
+import transformers
+
+from ..pipeline import TranslationPipeline
+
+# Enough lines to sort into even batches, and few enough characters to keep memory flat.
+_WINDOW_LINES = 2048
+_WINDOW_CHARACTERS = 300_000
+
+
+def open_pipeline(arguments: Namespace) -> TranslationPipeline:
+    return transformers.pipeline("translation", model=arguments.model, engine=arguments.engine, device=arguments.device)
+
+
+def search_options(arguments: Namespace) -> dict[str, Any]:
+    """The flags of `add_model` and `add_search`, as the pipeline's options."""
+    options = {name: getattr(arguments, name) for name in ("src_lang", "tgt_lang", "prefix", "batch_size")}
+    return options | {"num_segments": arguments.segments, "num_beams": arguments.beams}
+
+
+def windows(lines: Iterator[str], from_stdin: bool) -> Iterator[list[str]]:
+    """Groups of lines. A pause in standard input ends one, so that a person or a program gets each answer at once."""
+    window: list[str] = []
+    characters = 0
+    for line in lines:
+        window.append(line)
+        characters += len(line)
+        if len(window) == _WINDOW_LINES or characters >= _WINDOW_CHARACTERS or (from_stdin and _stdin_pauses()):
+            yield window
+            window, characters = [], 0
+    if window:
+        yield window
+
+
+def _stdin_pauses() -> bool:
+    try:
+        return not select.select([sys.stdin], [], [], 0)[0]
+    except OSError:  # Windows cannot tell for a pipe.
+        return sys.stdin.isatty()

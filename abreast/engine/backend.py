@@ -1,0 +1,71 @@
+"""The back end that runs stages on ONNX Runtime, exporting each the first time that it is asked for."""
+
+import copy
+import threading
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+
+from ..modeling.backend import Backend, Stage
+from ..modeling.network import Network
+from .cache import ModelCache
+from .identity import identify
+from .precision import Precision
+from .session import Session, flatten
+
+# A step's matrices are too small to share out among more.
+_MAX_THREADS = 8
+
+
+class OnnxBackend(Backend):
+    """Thread-safe. It uses as many threads as torch would, so `OMP_NUM_THREADS` limits both."""
+
+    def __init__(self, network: Network, precision: Precision, cache: ModelCache | None = None) -> None:
+        super().__init__(network)
+        self.precision = precision
+        self.cache = cache or ModelCache(identify(network))
+        self.threads = min(torch.get_num_threads(), _MAX_THREADS)
+        self._sessions: dict[tuple[Any, ...], Session] = {}
+        self._lock = threading.Lock()
+
+    def single_threaded(self) -> Self:
+        """A twin for callers that keep the cores busy with a batch each, which is faster than sharing out a step."""
+        twin = copy.copy(self)
+        twin.threads = 1
+        return twin
+
+    def run(self, stage: Stage, *inputs: Any, **options: Any) -> Any:
+        arrays = flatten(inputs, [])
+        key = stage, len(arrays), self.threads, *options.items()
+        if key not in self._sessions:
+            with self._lock:
+                if key not in self._sessions:
+                    self._sessions[key] = self._open(stage, inputs, len(arrays), options)
+        return self._sessions[key](arrays)
+
+    def _open(self, stage: Stage, inputs: Any, count: int, options: dict[str, Any]) -> Session:
+        def build(folder: Path) -> None:
+            from .export import export  # Only a build needs onnx, which is slow to import.
+
+            export(self.network, stage, inputs, options, self.precision, folder)
+
+        settings = [f"{name}={value}".replace(" ", "") for name, value in options.items()]
+        name = "-".join([stage.__module__.rpartition(".")[2], stage.__name__, str(count), *settings, self.precision])
+        return Session(self.cache.entry(name, build), self.threads)
+
+    def numpy(self, array: np.ndarray) -> np.ndarray:
+        return array
+
+    def best(self, scores: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        rows = scores.reshape(-1, scores.shape[-1])
+        index = np.arange(len(rows))
+        values, columns = np.empty((len(rows), count), np.float32), np.empty((len(rows), count), np.int64)
+        # For the few that a search wants, repeated arg-max beats a partition.
+        for rank in range(count):
+            columns[:, rank] = column = rows.argmax(1)
+            values[:, rank] = rows[index, column]
+            if rank + 1 < count:
+                rows[index, column] = -np.inf
+        return values.reshape(*scores.shape[:-1], count), columns.reshape(*scores.shape[:-1], count)

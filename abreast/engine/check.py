@@ -1,0 +1,74 @@
+"""Whether an engine says what the float model says."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils._pytree import tree_map_only
+
+from ..modeling import backend as stages
+from ..modeling.backend import Backend, Stage, TorchBackend
+from ..modeling.decoding import Decoding
+from ..modeling.network import Network, Queries
+from ..modeling.search import search
+from ..modeling.search_settings import SearchSettings
+
+SENTENCES = (
+    "The committee said on Tuesday that it would publish its report, which runs to 214 pages, before the summer.",
+    "Could you tell me where the nearest station is?",
+    "Dr. Okafor, who has worked in Lisbon since 2019, warned that the new rules might slow down small firms.",
+    "Press the green button twice, wait until the light stops flashing, and then close the lid.",
+)
+
+# In nats a token. int8 costs a sound model about a hundredth, and a broken one whole nats.
+MAX_DIVERGENCE = 0.05
+
+_TOKENS = 24
+
+
+@dataclass
+class _Trace:
+    """One sentence's decoding: each step's input, and the float model's log-probabilities after it."""
+
+    source: Sequence[int]
+    segmented: bool
+    steps: list[tuple[Queries, np.ndarray]] = field(default_factory=list)
+
+
+class _Recorder(TorchBackend):
+    def __init__(self, network: Network, source: Sequence[int], traces: list[_Trace]) -> None:
+        super().__init__(network)
+        self.source, self.traces = source, traces
+
+    def run(self, stage: Stage, *inputs: Any, **options: Any) -> Any:
+        result = super().run(stage, *inputs, **options)
+        if stage is stages.remember:
+            self.traces.append(_Trace(self.source, options["segmented"]))
+        elif stage is stages.step:
+            trace = self.traces[-1]
+            queries = tree_map_only(np.ndarray, np.copy, tree_map_only(torch.Tensor, self.numpy, inputs[0]))
+            scores = super().run(stages.predict, result[0], segmented=trace.segmented)
+            trace.steps.append((queries, self.numpy(scores)))
+        return result
+
+
+def divergence(engine: Backend, sources: Sequence[Sequence[int]], settings: SearchSettings) -> float:
+    """The mean KL divergence from the float model, with both fed the float model's greedy translation."""
+    most = engine.config.max_positions
+    settings = SearchSettings(settings.start, settings.ends, settings.num_segments)
+    if settings.num_segments == 1:
+        settings = replace(settings, max_tokens=_TOKENS)
+    traces: list[_Trace] = []
+    for source in sources:
+        source = [*source[: most - 2], *source[-2:]] if len(source) > most else source
+        search(_Recorder(engine.network, source, traces), [source], settings)
+
+    divergences = []
+    for trace in traces:
+        decoding = Decoding(engine, [trace.source], settings if trace.segmented else replace(settings, num_segments=1))
+        for queries, expected in trace.steps:
+            actual = engine.run(stages.predict, decoding.advance(queries), segmented=trace.segmented)
+            divergences.append((np.exp(expected) * (expected - engine.numpy(actual))).sum(-1).mean())
+    return float(np.mean(divergences))

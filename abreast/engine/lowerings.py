@@ -1,0 +1,142 @@
+"""The ONNX nodes for each torch function that the stages call. Arguments are named as torch names them."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from onnx import TensorProto
+from torch import Tensor
+from torch.nn import functional
+
+from ..modeling import operations
+from .graph import CONTRIB, LOWERINGS, Value, as_array
+from .precision import Precision
+from .quantize import MIN_OUTPUTS, int8_product, quantize_weight
+
+_HALF_TABLE_ROWS = 4096
+_Lowering = TypeVar("_Lowering", bound=Callable[..., Any])
+
+
+def lowers(*functions: Callable[..., Any]) -> Callable[[_Lowering], _Lowering]:
+    def register(lowering: _Lowering) -> _Lowering:
+        LOWERINGS.update(dict.fromkeys(functions, lowering))
+        return lowering
+
+    return register
+
+
+@lowers(functional.linear)
+def linear(states: Value, weight: Tensor, bias: Tensor | None = None) -> Value:
+    precision = states.graph.precision
+    if precision is Precision.FLOAT or len(weight) < MIN_OUTPUTS:
+        product = states.then("MatMul", weight.T)
+    else:
+        matrix, scale = quantize_weight(as_array(weight), precision)
+        product = int8_product(states, matrix.T, scale)
+    return product if bias is None else product + bias
+
+
+@lowers(operations.updated_linear)
+def updated_linear(states: Value, weight: Tensor, bias: Tensor | None, down: Tensor, up: Tensor) -> Value:
+    return linear(states, weight.float() + up.float() @ down.float(), bias)
+
+
+@lowers(functional.embedding)
+def embedding(ids: Value, weight: Tensor, *unused: Any, **also_unused: Any) -> Value:
+    if ids.graph.precision is Precision.FLOAT or len(weight) < _HALF_TABLE_ROWS:
+        return ids.graph.node("Gather", weight, ids)
+    halves = as_array(weight).astype(np.float16)
+    return ids.graph.node("Gather", halves, ids).then("Cast", to=TensorProto.FLOAT)
+
+
+@lowers(functional.dropout)
+def dropout(states: Value, *unused: Any, **also_unused: Any) -> Value:
+    return states
+
+
+@lowers(functional.rms_norm)
+def rms_norm(states: Value, normalized_shape: Any, weight: Tensor, eps: float) -> Value:
+    return states.then("SimplifiedLayerNormalization", weight, epsilon=eps)
+
+
+@lowers(functional.layer_norm)
+def layer_norm(states: Value, normalized_shape: Any, weight: Tensor, bias: Tensor, eps: float) -> Value:
+    return states.then("LayerNormalization", weight, bias, epsilon=eps)
+
+
+@lowers(functional.relu, torch.relu)
+def relu(states: Value, inplace: bool = False) -> Value:
+    result = states.then("Relu")
+    result.non_negative = True
+    return result
+
+
+@lowers(functional.gelu)
+def gelu(states: Value, approximate: str = "none") -> Value:
+    return states.then("Gelu", approximate=approximate)
+
+
+@lowers(functional.silu)
+def silu(states: Value, inplace: bool = False) -> Value:
+    return states.then("QuickGelu", alpha=1.0, domain=CONTRIB)
+
+
+@lowers(torch.softmax)
+def softmax(scores: Value, dim: int) -> Value:
+    return scores.then("Softmax", axis=dim)
+
+
+@lowers(torch.log_softmax)
+def log_softmax(scores: Value, dim: int, dtype: torch.dtype | None = None) -> Value:
+    return scores.then("LogSoftmax", axis=dim)
+
+
+@lowers(torch.matmul)
+def matmul(left: Value, right: Value) -> Value:
+    return left.then("MatMul", right)
+
+
+@lowers(torch.permute)
+def permute(states: Value, dims: Sequence[int]) -> Value:
+    return states.then("Transpose", perm=list(dims))
+
+
+@lowers(torch.cat)
+def cat(parts: Sequence[Value], dim: int = 0) -> Value:
+    return parts[0].then("Concat", *parts[1:], axis=dim)
+
+
+@lowers(operations.split_heads)
+def split_heads(states: Value, heads: int) -> Value:
+    return permute(states.then("Reshape", [0, 0, heads, -1]), (0, 2, 1, 3))
+
+
+@lowers(operations.look_up_bias)
+def look_up_bias(relations: Value, table: Tensor, parts: int) -> list[Value]:
+    biases = permute(relations.graph.node("Gather", table, relations), (0, 3, 1, 2))
+    return [biases] if parts == 1 else relations.graph.nodes("Split", parts, biases, axis=1, num_outputs=parts)
+
+
+@lowers(operations.attend)
+def attend(query: Value, memory: Sequence[Value], bias: Value, heads: int, scale: float, dropout: float) -> Value:
+    return query.then("MultiHeadAttention", *memory, None, None, bias, num_heads=heads, scale=scale, domain=CONTRIB)
+
+
+@lowers(operations.attend_to_self)
+def attend_to_self(
+    query: Value,
+    new: Sequence[Value],
+    past: Sequence[Value] | None,
+    bias: Value,
+    heads: int,
+    scale: float,
+    dropout: float,
+) -> tuple[Value, tuple[Value, Value]]:
+    if past is None:
+        return attend(query, new, bias, heads, scale, dropout), (split_heads(new[0], heads), split_heads(new[1], heads))
+    inputs = query, *new, None, None, bias, *past
+    mixed, keys, values = query.graph.nodes(
+        "MultiHeadAttention", 3, *inputs, num_heads=heads, scale=scale, domain=CONTRIB
+    )
+    return mixed, (keys, values)

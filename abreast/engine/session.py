@@ -1,0 +1,44 @@
+"""One exported stage, loaded into ONNX Runtime."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+GRAPH_FILE = "graph.onnx"
+STRUCTURE_KEY = "structure"  # How the stage nests its outputs.
+
+
+class Session:
+    def __init__(self, folder: Path, threads: int) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.enable_mem_pattern = False  # It keeps a plan for every shape seen, and shapes change each step.
+        options.log_severity_level = 3
+        # Long enough to bridge the gap between steps, and short enough not to hold a core from the next session.
+        options.add_session_config_entry("session.intra_op.spin_duration_us", "200")
+        self._session = onnxruntime.InferenceSession(folder / GRAPH_FILE, options, providers=["CPUExecutionProvider"])
+        self._inputs = [value.name for value in self._session.get_inputs()]
+        self._outputs = [value.name for value in self._session.get_outputs()]
+        self._structure = json.loads(self._session.get_modelmeta().custom_metadata_map[STRUCTURE_KEY])
+
+    def __call__(self, arrays: list[np.ndarray]) -> Any:
+        return _nest(self._structure, self._session.run(self._outputs, dict(zip(self._inputs, arrays, strict=True))))
+
+
+def flatten(nested: Any, arrays: list[np.ndarray]) -> list[np.ndarray]:
+    """Adds the arrays in nested tuples and lists to `arrays`. Torch's pytree would take a tenth of a step."""
+    for item in nested:
+        if type(item) is np.ndarray:
+            arrays.append(item)
+        elif item is not None:
+            flatten(item, arrays)
+    return arrays
+
+
+def _nest(structure: Any, arrays: list[np.ndarray]) -> Any:
+    if type(structure) is int:
+        return arrays[structure]
+    return [arrays[item] if type(item) is int else _nest(item, arrays) for item in structure]

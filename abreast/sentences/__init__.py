@@ -1,0 +1,1 @@
+"""Translating sentences as they are: options, batching, the search, and the check for loops."""

@@ -1,0 +1,174 @@
+"""A model, its tokenizer and one set of options, as a function from sentences to translations."""
+
+import copy
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import Any
+
+import torch
+from transformers import GenerationConfig, PreTrainedModel, PreTrainedTokenizerBase
+
+from ..engine.backend import OnnxBackend
+from ..engine.inference import Backends, as_core, check_engine
+from ..modeling.decoding import Hypothesis
+from ..modeling.model import AbreastForTranslation
+from ..modeling.search import search
+from ..modeling.search_settings import SearchSettings, check_count, source_limit, unsupported_options
+from ..modeling.segments_setup import require_segments
+from ..tokenization.languages import LanguagePair
+from ..translation import Translation
+from . import loops
+from .batching import make_batches, run_batches
+from .stock import search_with_generate
+
+DEFAULT_BATCH_SIZE = 32
+
+CAPPED = "The translation reached its length limit and may be incomplete."
+LOOPED = "The model repeated itself. The repeats were cut, and the translation may be incomplete."
+
+Search = Callable[[Sequence[Sequence[int]], SearchSettings], list[list[Hypothesis]]]
+
+
+class Translator:
+    """What is shared by all requests to one model. It is thread-safe."""
+
+    def __init__(self, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, engine: str = "auto") -> None:
+        check_engine(engine)
+        self.model = as_core(model).eval()
+        self.defaults = model  # Its `generation_config` may be changed between requests.
+        self.tokenizer, self.engine = tokenizer, engine
+        self.backends = Backends(self.model, engine) if isinstance(self.model, AbreastForTranslation) else None
+        self._pairs = lru_cache(maxsize=256)(self._make_pair)
+
+    def _make_pair(self, languages: tuple[str | None, str | None, str | None], start: tuple[Any, ...]) -> LanguagePair:
+        generation = GenerationConfig(**dict(zip(_START_OPTIONS, start, strict=True)))
+        return LanguagePair(self.tokenizer, self.model.config, generation, *languages)
+
+    def pair(self, src_lang: str | None, tgt_lang: str | None, prefix: str | None, generation: Any) -> LanguagePair:
+        return self._pairs((src_lang, tgt_lang, prefix), tuple(getattr(generation, name) for name in _START_OPTIONS))
+
+    def request(self, **options: Any) -> "SentenceTranslator":
+        return SentenceTranslator(self, **options)
+
+
+_START_OPTIONS = ("decoder_start_token_id", "bos_token_id", "forced_bos_token_id")
+
+
+class SentenceTranslator:
+    """A `TranslateSentences`. `options` are those of `generate`, on top of the checkpoint's `generation_config`."""
+
+    def __init__(
+        self,
+        translator: Translator,
+        *,
+        src_lang: str | None = None,
+        tgt_lang: str | None = None,
+        prefix: str | None = None,
+        num_segments: int | None = None,
+        batch_size: int | None = None,
+        truncation: bool | str | None = False,
+        clean_up_tokenization_spaces: bool | None = False,
+        generation_config: GenerationConfig | None = None,
+        **options: Any,
+    ) -> None:
+        self.translator, model = translator, translator.model
+        self.batch_size = DEFAULT_BATCH_SIZE if batch_size is None else batch_size
+        check_count("batch_size", self.batch_size)
+        self.truncate = truncation not in (None, False, "do_not_truncate")
+        self.clean_up_spaces = bool(clean_up_tokenization_spaces)
+
+        asked = {**(generation_config.to_diff_dict() if generation_config else {}), **options}
+        asked = {name: value for name, value in asked.items() if value is not None}
+        generation = copy.copy(translator.defaults.generation_config)
+        # A checkpoint's own length limit would cut long sentences short.
+        generation.max_length = generation.max_new_tokens = None
+        arguments = {name: value for name, value in asked.items() if not hasattr(generation, name)}
+        vars(generation).update({name: asked[name] for name in asked.keys() - arguments.keys()})
+
+        self.pair = translator.pair(src_lang, tgt_lang, prefix, generation)
+        generation.decoder_start_token_id, generation.forced_bos_token_id = [*self.pair.start, None][:2]
+        self.max_source_tokens = source_limit(model.config) - len(self.pair.source_lead + self.pair.source_tail)
+
+        stock_only = [*unsupported_options(generation), *arguments]
+        num_segments = self._count_segments(num_segments, generation, stock_only)
+        if num_segments > 1 and "num_beams" not in asked:
+            generation.num_beams = 1
+        self._stock: Search | None = None
+        if stock_only or translator.backends is None:
+            if translator.engine == "onnx":
+                cause = ", ".join(stock_only) or f"the model type {model.config.model_type!r}"
+                raise ValueError(f'engine="onnx" does not support {cause}.')
+            self._stock = partial(search_with_generate, model, generation=generation, arguments=arguments)
+        if generation.do_sample:  # Any number of samples can be drawn without beams.
+            generation = copy.copy(generation)
+            generation.num_return_sequences = 1
+        self.settings = SearchSettings.from_generation_config(generation, num_segments)
+
+    def _count_segments(self, asked: int | None, generation: GenerationConfig, stock_only: list[str]) -> int:
+        model = self.translator.model
+        if asked is None:
+            # A model's own K gives way to options that only K=1 has.
+            needs_one = stock_only or (generation.num_beams or 1) > (model.generation_config.num_beams or 1)
+            asked = 1 if needs_one else getattr(model.config, "num_segments", 1)
+        check_count("num_segments", asked)
+        if asked > 1:
+            if not isinstance(model, AbreastForTranslation):
+                raise ValueError(f"The model type {model.config.model_type!r} has no segments.")
+            if stock_only:
+                raise ValueError(f"Segments cannot be combined with {', '.join(stock_only)}.")
+            require_segments(model, asked)
+        return asked
+
+    def __call__(self, sentences: Sequence[str], *, align: bool = False) -> list[list[Translation]]:
+        if not sentences:
+            return []
+        pair, limit = self.pair, self.max_source_tokens
+        pieces = pair.pieces(sentences)
+        if not self.truncate and (longest := max(map(len, pieces))) > limit:
+            raise ValueError(f"A sentence has {longest} tokens, and this model's limit is {limit}.")
+        sources = [pair.source_lead + tokens[:limit] + pair.source_tail for tokens in pieces]
+        run_search, batches, workers = self._plan([*map(len, sources)])
+
+        def translate(batch: list[int]) -> list[list[Translation]]:
+            found = run_search([sources[i] for i in batch], self.settings)
+            return [self._finish(sources[i], best, run_search) for i, best in zip(batch, found, strict=True)]
+
+        results = run_batches(translate, batches, workers)
+        for tokens, candidates in zip(pieces, results, strict=True):
+            for candidate in candidates if len(tokens) > limit else ():
+                candidate.warnings.append(
+                    f"Only the first {limit} of the source's {len(tokens)} tokens were translated."
+                )
+        return results
+
+    def _plan(self, lengths: list[int]) -> tuple[Search, list[list[int]], int]:
+        """The search to call, its batches, and how many of them to run at once."""
+        if self._stock is not None:
+            return self._stock, make_batches(lengths, self.batch_size), 1
+        assert self.translator.backends is not None
+        backend = self.translator.backends.get(self.pair, self.settings)
+        cores = torch.get_num_threads()
+        if not isinstance(backend, OnnxBackend) or len(lengths) < max(cores, 2):
+            return partial(search, backend), make_batches(lengths, self.batch_size), 1
+        batches = make_batches(lengths, min(self.batch_size, math.ceil(len(lengths) / cores)))
+        return partial(search, backend.single_threaded()), batches, cores
+
+    def _finish(self, source: list[int], hypotheses: list[Hypothesis], run_search: Search) -> list[Translation]:
+        settings = self.settings
+        runaway = hypotheses[0].capped and settings.max_tokens is None
+        # Forbidding repeats would lose words from a source that has them.
+        if (runaway or loops.cut_loops(hypotheses[0].tokens, source)) and loops.most_repeats(source) < 3:
+            safer = replace(settings, num_segments=1, num_beams=max(settings.num_beams, 4), no_repeat_ngram_size=4)
+            [retried] = run_search([source], safer)
+            if not retried[0].capped:
+                hypotheses = retried
+        translations = []
+        for hypothesis in hypotheses:
+            cut = loops.cut_loops(hypothesis.tokens, source)
+            warnings = [LOOPED] if cut else [CAPPED] if hypothesis.capped else []
+            text = self.pair.decode(cut or hypothesis.tokens, self.clean_up_spaces)
+            score = None if math.isnan(hypothesis.score) else hypothesis.score
+            translations.append(Translation(text, score, warnings=warnings))
+        return translations

@@ -1,0 +1,79 @@
+"""Every command's arguments. Nothing here may import more than the standard library."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from typing import Any, NoReturn
+
+DEFAULT_MODEL = "google-t5/t5-small"
+
+
+class _Parser(ArgumentParser):
+    def add_argument(self, *names: str, **options: Any) -> Any:
+        """Also takes each flag with underscores, as Transformers' scripts spell them."""
+        action = super().add_argument(*names, **options)
+        for name in action.option_strings:
+            self._option_string_actions[name[:2] + name[2:].replace("-", "_")] = action
+        return action
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message}\n")
+
+
+def count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f"must be a whole number, 1 or more, not {text!r}")
+    return int(text)
+
+
+def add_model(parser: ArgumentParser, languages_required: bool = False) -> None:
+    parser.add_argument("--model", default=DEFAULT_MODEL, help="a Hub name or a folder (default: %(default)s)")
+    parser.add_argument("--src-lang", required=languages_required, help="the source language, such as en")
+    parser.add_argument("--tgt-lang", required=languages_required, help="the target language, such as de")
+    parser.add_argument("--engine", choices=["auto", "onnx", "torch"], default="auto", help="auto is int8 on a CPU")
+    parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
+    parser.add_argument("--batch-size", type=count, default=32, metavar="N", help="the most sentences in a batch")
+
+
+def add_search(parser: ArgumentParser) -> None:
+    parser.add_argument("--prefix", help="text to put before each source, in place of the model's own")
+    parser.add_argument("--segments", type=count, metavar="K", help="write at most K segments of a sentence at once")
+    parser.add_argument("--beams", type=count, metavar="N", help="beam size (default: the checkpoint's)")
+
+
+def _translate(parser: ArgumentParser) -> None:
+    """translate a file or standard input, line by line"""
+    parser.add_argument("file", nargs="?", metavar="FILE", help="UTF-8 text (default: standard input)")
+    add_model(parser)
+    add_search(parser)
+    parser.add_argument("--json", action="store_true", help="write one JSON object a line")
+
+
+def _distill(parser: ArgumentParser) -> None:
+    """write the model's translations of a corpus, for training; a stopped run resumes"""
+    parser.add_argument("file", metavar="FILE", help="a text file, a corpus file or the name of a data set")
+    parser.add_argument("--output", required=True, help="the JSON Lines file to write")
+    parser.add_argument("--split", default="train", help="the split of a data set (default: %(default)s)")
+    add_model(parser, languages_required=True)
+    add_search(parser)
+
+
+def _train(parser: ArgumentParser) -> None:
+    """train a part of the model; `abreast train METHOD --help` lists a method's flags"""
+    methods = parser.add_subparsers(dest="method", required=True, metavar="METHOD")
+    for name, summary in _METHODS.items():
+        # The method's own parser reads the rest, since its flags are those of Seq2SeqTrainingArguments.
+        methods.add_parser(name, help=summary, add_help=False).set_defaults(rest=[])
+
+
+_METHODS = {"recoversat": "segments, from source text"}
+
+# Each is run by the module of its name in `abreast.cli`.
+_COMMANDS = {"translate": _translate, "distill": _distill, "train": _train}
+
+
+def make_parser() -> ArgumentParser:
+    parser = _Parser(prog="abreast", description="Fast, word-aligned translation with Transformers checkpoints.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, add_arguments in _COMMANDS.items():
+        summary = add_arguments.__doc__
+        add_arguments(commands.add_parser(name, help=summary, description=summary))
+    return parser
