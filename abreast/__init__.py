@@ -13,6 +13,10 @@ __all__ = ["AbreastConfig", "AbreastForTranslation", "RecoverSATForTranslation",
 
 # Names whose modules are slow to import, and that translating does not need.
 _LAZY: dict[str, str] = {
+    "Aligner": ".alignment.aligner",
+    "Alignment": ".alignment.result",
+    "AlignmentHead": ".modeling.alignment_head",
+    "AlignmentHeadConfig": ".modeling.alignment_head",
     "RecoverSATTrainer": ".trainers.recoversat",
     "RecoverSATTrainingArguments": ".trainers.recoversat_arguments",
 }

@@ -10,7 +10,7 @@ from torch import nn
 from torch.utils._pytree import tree_map_only
 
 from ..modeling.backend import Stage
-from . import lowerings  # noqa: F401 (fills the table of lowerings)
+from . import grid_lowerings, lowerings  # noqa: F401 (fills the table of lowerings)
 from .graph import WEIGHTS_FILE, Graph, Value
 from .precision import Precision
 from .session import GRAPH_FILE, STRUCTURE_KEY

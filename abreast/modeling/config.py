@@ -69,6 +69,8 @@ class AbreastConfig(PreTrainedConfig):
 
     num_segments: int = 1
     segments: dict[str, Any] | None = None
+    alignment_head: dict[str, Any] | None = None  # The config of a head that is saved inside.
+    supervised_attention: dict[str, Any] | None = None  # The layer and head that joint training taught to align.
 
     def __post_init__(self, **kwargs: Any) -> None:
         if self.format_version > FORMAT_VERSION:

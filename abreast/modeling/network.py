@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import PreTrainedModel, initialization
 
+from .alignment_head import AlignmentHead, AlignmentHeadConfig
 from .config import AbreastConfig
 from .layers import DecoderLayer, EncoderLayer, Stack
 from .operations import KeysValues, split_heads
@@ -40,6 +41,8 @@ class Network(PreTrainedModel):
         self.output = nn.Embedding(config.output_size, width) if config.separate_output else None
         self.output_bias = nn.Parameter(torch.empty(config.output_size)) if config.output_bias else None
         self.segments = None if config.segments is None else Segments(config, self.decoder)
+        head = config.alignment_head
+        self.alignment_head = None if head is None else AlignmentHead(AlignmentHeadConfig(**head))
         self.gradient_checkpointing = False
         self.post_init()
 
@@ -51,6 +54,12 @@ class Network(PreTrainedModel):
             module.initialize()  # type: ignore[operator]
         else:
             super()._init_weights(module)
+
+    def set_alignment_head(self, head: AlignmentHead) -> None:
+        """Makes `head` a part of this model, which is saved with it and gives its word links."""
+        head.check_fits(self)
+        self.alignment_head = head.to(self.device, self.dtype).train(self.training)
+        self.config.alignment_head = head.config.to_diff_dict()
 
     def get_input_embeddings(self) -> nn.Embedding:
         return self.embedding
@@ -103,7 +112,7 @@ class Network(PreTrainedModel):
         self_biases = decoder.biases(queries.self_relations, tables[0])
         cross_biases = decoder.biases(queries.cross_relations, tables[1])
         present = []
-        for i, layer in enumerate(decoder.layers):
+        for i, layer in enumerate(decoder.layers[: len(memory)]):  # A forced pass may stop early.
             inputs = self_biases[i], cross_biases[i], memory[i], past[i] if past else None, segmented, maps
             states, grown = self._run_layer(layer, states, *inputs)
             present.append(grown)
