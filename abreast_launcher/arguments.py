@@ -24,10 +24,14 @@ def count(text: str) -> int:
     return int(text)
 
 
-def add_model(parser: ArgumentParser, languages_required: bool = False) -> None:
+def add_checkpoint(parser: ArgumentParser, languages_required: bool = False) -> None:
     parser.add_argument("--model", default=DEFAULT_MODEL, help="a Hub name or a folder (default: %(default)s)")
     parser.add_argument("--src-lang", required=languages_required, help="the source language, such as en")
     parser.add_argument("--tgt-lang", required=languages_required, help="the target language, such as de")
+
+
+def add_model(parser: ArgumentParser, languages_required: bool = False) -> None:
+    add_checkpoint(parser, languages_required)
     parser.add_argument("--engine", choices=["auto", "onnx", "torch"], default="auto", help="auto is int8 on a CPU")
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
     parser.add_argument("--batch-size", type=count, default=32, metavar="N", help="the most sentences in a batch")
@@ -37,6 +41,8 @@ def add_search(parser: ArgumentParser) -> None:
     parser.add_argument("--prefix", help="text to put before each source, in place of the model's own")
     parser.add_argument("--segments", type=count, metavar="K", help="write at most K segments of a sentence at once")
     parser.add_argument("--beams", type=count, metavar="N", help="beam size (default: the checkpoint's)")
+    parser.add_argument("--shortlist", metavar="FILE", help="an output shortlist (default: a bundled one, if any)")
+    parser.add_argument("--no-shortlist", dest="shortlist", action="store_false", default=None, help="use all tokens")
 
 
 def _translate(parser: ArgumentParser) -> None:
@@ -56,6 +62,33 @@ def _distill(parser: ArgumentParser) -> None:
     add_search(parser)
 
 
+def _shortlist(parser: ArgumentParser) -> None:
+    """make an output shortlist from parallel text, to speed up a model"""
+    parser.add_argument("files", nargs="+", metavar="FILE", help="parallel corpora, such as `distill` writes")
+    parser.add_argument("--output", required=True, help="the .safetensors file to write")
+    add_checkpoint(parser, languages_required=True)
+    parser.add_argument("--common", type=count, default=8192, metavar="N", help="tokens that every sentence may use")
+    parser.add_argument("--per-token", type=count, default=16, metavar="N", help="more for each source token")
+
+
+def _evaluate(parser: ArgumentParser) -> None:
+    """score translations by BLEU, chrF, repetition and omission"""
+    parser.add_argument("file", metavar="FILE", help="a corpus file with references, or the name of a data set")
+    parser.add_argument("--target-file", metavar="FILE", help="the references of a text file, line by line")
+    parser.add_argument("--split", default="test", help="the split of a data set (default: %(default)s)")
+    parser.add_argument("--translations", metavar="FILE", help="score these lines, and not the model")
+    add_model(parser)
+    add_search(parser)
+    parser.add_argument("--json", action="store_true", help="write the figures as one JSON object")
+
+
+def _steps(parser: ArgumentParser) -> None:
+    """show each line being translated, segment by segment and step by step"""
+    parser.add_argument("file", nargs="?", metavar="FILE", help="one sentence a line (default: standard input)")
+    add_model(parser)
+    add_search(parser)
+
+
 def _train(parser: ArgumentParser) -> None:
     """train a part of the model; `abreast train METHOD --help` lists a method's flags"""
     methods = parser.add_subparsers(dest="method", required=True, metavar="METHOD")
@@ -67,7 +100,14 @@ def _train(parser: ArgumentParser) -> None:
 _METHODS = {"recoversat": "segments, from source text"}
 
 # Each is run by the module of its name in `abreast.cli`.
-_COMMANDS = {"translate": _translate, "distill": _distill, "train": _train}
+_COMMANDS = {
+    "translate": _translate,
+    "distill": _distill,
+    "shortlist": _shortlist,
+    "train": _train,
+    "evaluate": _evaluate,
+    "steps": _steps,
+}
 
 
 def make_parser() -> ArgumentParser:

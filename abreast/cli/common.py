@@ -21,7 +21,7 @@ def open_pipeline(arguments: Namespace) -> TranslationPipeline:
 
 def search_options(arguments: Namespace) -> dict[str, Any]:
     """The flags of `add_model` and `add_search`, as the pipeline's options."""
-    options = {name: getattr(arguments, name) for name in ("src_lang", "tgt_lang", "prefix", "batch_size")}
+    options = {name: getattr(arguments, name) for name in ("src_lang", "tgt_lang", "prefix", "shortlist", "batch_size")}
     return options | {"num_segments": arguments.segments, "num_beams": arguments.beams}
 
 

@@ -27,7 +27,9 @@ class Value:
 
     graph: "Graph"
     name: str
-    non_negative: bool = False
+    # How it was made, where a later lowering can skip that work.
+    rectifies: "Value | None" = None  # It is the ReLU of this.
+    factors: "tuple[Value, Value] | None" = None  # It is the first times a positive number for each row.
 
     @classmethod
     def __torch_function__(

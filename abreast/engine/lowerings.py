@@ -1,6 +1,7 @@
 """The ONNX nodes for each torch function that the stages call. Arguments are named as torch names them."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -42,6 +43,26 @@ def updated_linear(states: Value, weight: Tensor, bias: Tensor | None, down: Ten
     return linear(states, weight.float() + up.float() @ down.float(), bias)
 
 
+@lowers(operations.linear_rows)
+def linear_rows(states: Value, weight: Tensor, bias: Tensor | None, rows: Tensor | Value) -> Value:
+    if isinstance(rows, Tensor):
+        return linear(states, weight[rows], None if bias is None else bias[rows])
+    graph = states.graph
+    if graph.precision is Precision.FLOAT:
+        product = states.then("MatMul", graph.node("Gather", weight, rows).then("Transpose"))
+    else:
+        matrix, scale = (
+            graph.node("Gather", part, rows) for part in quantize_weight(as_array(weight), graph.precision)
+        )
+        product = int8_product(states, matrix.then("Transpose"), scale)
+    return product if bias is None else product + graph.node("Gather", bias, rows)
+
+
+@lowers(torch.gather)
+def gather(states: Value, dim: int, index: Value) -> Value:
+    return states.then("GatherElements", index, axis=dim)
+
+
 @lowers(functional.embedding)
 def embedding(ids: Value, weight: Tensor, *unused: Any, **also_unused: Any) -> Value:
     if ids.graph.precision is Precision.FLOAT or len(weight) < _HALF_TABLE_ROWS:
@@ -67,9 +88,7 @@ def layer_norm(states: Value, normalized_shape: Any, weight: Tensor, bias: Tenso
 
 @lowers(functional.relu, torch.relu)
 def relu(states: Value, inplace: bool = False) -> Value:
-    result = states.then("Relu")
-    result.non_negative = True
-    return result
+    return replace(states.then("Relu"), rectifies=states)
 
 
 @lowers(functional.gelu)

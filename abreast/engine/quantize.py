@@ -1,5 +1,7 @@
 """A linear map in int8: weights scaled per output, and activations per row, so that rows never affect each other."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from .graph import CONTRIB, Value
@@ -17,19 +19,27 @@ def quantize_weight(weight: np.ndarray, precision: Precision) -> tuple[np.ndarra
     return np.rint(scaled, out=scaled).astype(np.int8), scale
 
 
-def quantize_rows(states: Value) -> tuple[Value, Value, np.float32, np.uint8]:
-    """`states` as uint8; each row's peak; and the step and zero point for a peak of 1."""
-    shared = states.graph.shared
-    if (quantize_rows, states) not in shared:
-        # After a ReLU there is no sign to spend a bit on.
-        step, zero = (np.float32(1 / 255), np.uint8(0)) if states.non_negative else (np.float32(1 / 127), np.uint8(128))
-        # A row of zeros divides to NaN, which quantizes to some integer and is then scaled by its peak of zero.
-        peak = (states if states.non_negative else states.then("Abs")).then("ReduceMax", [-1])
-        shared[quantize_rows, states] = (states / peak).then("QuantizeLinear", step, zero), peak, step, zero
-    return shared[quantize_rows, states]
+def _quantize_rows(states: Value) -> tuple[Value, Value, np.float32, np.uint8]:
+    """`states` as uint8; each row's peak; and the step and zero point for a peak of 1.
+
+    A row of zeros divides to NaN, which quantizes to some integer and is then scaled by its peak of zero.
+    """
+    if states.rectifies is None:
+        step, zero = np.float32(1 / 127), np.uint8(128)
+        peak = states.then("Abs").then("ReduceMax", [-1])
+        return (states / peak).then("QuantizeLinear", step, zero), peak, step, zero
+    # After a ReLU no bit is spent on a sign. Quantizing clips at zero by itself, and ignores a row's scale.
+    step, zero = np.float32(1 / 255), np.uint8(0)
+    unscaled, scale = states.rectifies.factors or (states.rectifies, 1.0)
+    peak = unscaled.then("ReduceMax", [-1]).then("Relu")
+    return (unscaled / peak).then("QuantizeLinear", step, zero), peak * scale, step, zero
 
 
 def int8_product(states: Value, weight: np.ndarray | Value, scale: np.ndarray | Value) -> Value:
     """`states` times an [inputs, outputs] int8 matrix."""
-    rows, peak, step, zero = quantize_rows(states)
-    return rows.then("MatMulIntegerToFloat", weight, step, scale, zero, domain=CONTRIB) * peak
+    shared = states.graph.shared
+    if (_quantize_rows, states) not in shared:
+        shared[_quantize_rows, states] = _quantize_rows(states)
+    rows, peak, step, zero = shared[_quantize_rows, states]
+    product = rows.then("MatMulIntegerToFloat", weight, step, scale, zero, domain=CONTRIB)
+    return replace(product * peak, factors=(product, peak))

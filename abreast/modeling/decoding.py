@@ -9,6 +9,8 @@ from . import backend as stages
 from .backend import Array, Backend
 from .network import Queries
 from .search_settings import SearchSettings
+from .segments import DELETE, END
+from .shortlist import Candidates
 
 Bans = tuple[np.ndarray, np.ndarray, np.ndarray]  # Rows, lanes and tokens that a step may not choose.
 
@@ -55,6 +57,11 @@ class Decoding:
         self.memory = backend.run(stages.remember, self.states, segmented=segmented)
         self.past = [(keys[:, :, :0], values[:, :, :0]) for keys, values in self.memory]
         self.sentences = np.arange(len(sources))  # Which sentence each remaining row is.
+        self.candidates = None
+        # Forbidding tokens pushes the model to rare ones, which a shortlist may lack.
+        if settings.shortlist and not (settings.suppressed or settings.min_tokens or settings.no_repeat_ngram_size):
+            markers = [backend.config.output_size + marker for marker in (END, DELETE) if segmented]
+            self.candidates = Candidates(settings.shortlist, sources, markers)
 
     def advance(self, queries: Queries) -> Array:
         """Feeds the queries, and returns the decoder's states for them."""
@@ -63,6 +70,8 @@ class Decoding:
 
     def choose(self, states: Array, count: int = 1, bans: Bans | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The log-probabilities and ids of the `count` best next tokens, in any order: [rows, lanes, count]."""
+        if self.candidates is not None and bans is None:
+            return self.candidates.choose(self.backend, states, count)
         scores = self.backend.run(stages.predict, states, segmented=self.segmented)
         if self.settings.suppressed:
             scores[..., list(self.settings.suppressed)] = -np.inf
@@ -90,4 +99,6 @@ class Decoding:
         self.memory = [(shrink(keys), shrink(values)) for keys, values in self.memory]
         self.past = [(shrink(keys), shrink(values)) for keys, values in self.past]
         self.mask, self.sentences = self.mask[rows], self.sentences[rows]
+        if self.candidates is not None:
+            self.candidates.keep(rows)
         return rows

@@ -55,6 +55,12 @@ def updated_linear(states: Tensor, weight: Tensor, bias: Tensor | None, down: Te
 
 
 @wrap_torch_function(_first)
+def linear_rows(states: Tensor, weight: Tensor, bias: Tensor | None, rows: Tensor) -> Tensor:
+    """Some of a linear map's outputs."""
+    return functional.linear(states, weight[rows], None if bias is None else bias[rows])
+
+
+@wrap_torch_function(_first)
 def look_up_bias(relations: Tensor, table: Tensor, parts: int) -> list[Tensor]:
     """For [batch, queries, keys] rows of a [relations, parts * heads] table, `parts` attention biases."""
     return list(functional.embedding(relations, table).permute(0, 3, 1, 2).chunk(parts, 1))

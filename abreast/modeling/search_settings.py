@@ -8,6 +8,7 @@ import numpy as np
 from transformers import GenerationConfig, PreTrainedConfig
 
 from .config import AbreastConfig
+from .shortlist import Shortlist
 
 # Options that have no effect on greedy or beam search, or that are read below.
 _UNDERSTOOD = {
@@ -48,6 +49,7 @@ class SearchSettings:
     renormalize: bool = False
     first_tokens: tuple[int | None, ...] | None = None  # Forced on each segment that has one.
     guard: bool = True
+    shortlist: Shortlist | None = None
 
     def __post_init__(self) -> None:
         for name in ("num_segments", "num_beams", "num_return_sequences"):

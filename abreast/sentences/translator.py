@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -17,6 +18,7 @@ from ..modeling.model import AbreastForTranslation
 from ..modeling.search import search
 from ..modeling.search_settings import SearchSettings, check_count, source_limit, unsupported_options
 from ..modeling.segments_setup import require_segments
+from ..modeling.shortlist import Shortlist, direction_of
 from ..tokenization.languages import LanguagePair
 from ..translation import Translation
 from . import loops
@@ -40,6 +42,7 @@ class Translator:
         self.defaults = model  # Its `generation_config` may be changed between requests.
         self.tokenizer, self.engine = tokenizer, engine
         self.backends = Backends(self.model, engine) if isinstance(self.model, AbreastForTranslation) else None
+        self._shortlists = lru_cache(maxsize=16)(self._find_shortlist)
         self._pairs = lru_cache(maxsize=256)(self._make_pair)
 
     def _make_pair(self, languages: tuple[str | None, str | None, str | None], start: tuple[Any, ...]) -> LanguagePair:
@@ -48,6 +51,16 @@ class Translator:
 
     def pair(self, src_lang: str | None, tgt_lang: str | None, prefix: str | None, generation: Any) -> LanguagePair:
         return self._pairs((src_lang, tgt_lang, prefix), tuple(getattr(generation, name) for name in _START_OPTIONS))
+
+    def _find_shortlist(self, pair: LanguagePair, choice: bool | str | Path) -> Shortlist | None:
+        if choice is True:
+            return Shortlist.bundled(self.model, direction_of(pair))
+        return Shortlist.load(choice, self.model, direction_of(pair)) if choice else None
+
+    def shortlist(self, pair: LanguagePair, choice: bool | str | Path | None) -> Shortlist | None:
+        """By default the engine takes a bundled one, if there is one, and torch takes none."""
+        assert self.backends is not None
+        return self._shortlists(pair, self.backends.uses_onnx if choice is None else choice)
 
     def request(self, **options: Any) -> "SentenceTranslator":
         return SentenceTranslator(self, **options)
@@ -68,6 +81,7 @@ class SentenceTranslator:
         prefix: str | None = None,
         num_segments: int | None = None,
         batch_size: int | None = None,
+        shortlist: bool | str | Path | None = None,
         truncation: bool | str | None = False,
         clean_up_tokenization_spaces: bool | None = False,
         generation_config: GenerationConfig | None = None,
@@ -105,6 +119,10 @@ class SentenceTranslator:
             generation = copy.copy(generation)
             generation.num_return_sequences = 1
         self.settings = SearchSettings.from_generation_config(generation, num_segments)
+        if self._stock is None:
+            self.settings = replace(self.settings, shortlist=translator.shortlist(self.pair, shortlist))
+        elif shortlist:
+            raise ValueError(f"A shortlist cannot be combined with {', '.join(stock_only) or 'this model type'}.")
 
     def _count_segments(self, asked: int | None, generation: GenerationConfig, stock_only: list[str]) -> int:
         model = self.translator.model
