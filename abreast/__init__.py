@@ -4,18 +4,21 @@ from importlib import import_module
 from typing import Any
 
 from . import registration
+from .documents import project_spans
 from .modeling.config import AbreastConfig
 from .modeling.model import AbreastForTranslation
 from .modeling.recoversat import RecoverSATForTranslation
 from .pipeline import TranslationPipeline
 
-__all__ = ["AbreastConfig", "AbreastForTranslation", "RecoverSATForTranslation", "TranslationPipeline"]
+__all__ = ["AbreastConfig", "AbreastForTranslation", "RecoverSATForTranslation", "TranslationPipeline", "project_spans"]
 
 # Names whose modules are slow to import, and that translating does not need.
 _LAZY: dict[str, str] = {
     "Aligner": ".alignment.aligner",
     "Alignment": ".alignment.result",
     "AlignmentHead": ".modeling.alignment_head",
+    "AlignmentTrainer": ".trainers.alignment",
+    "AlignmentTrainingArguments": ".trainers.alignment_arguments",
     "AlignmentHeadConfig": ".modeling.alignment_head",
     "RecoverSATTrainer": ".trainers.recoversat",
     "RecoverSATTrainingArguments": ".trainers.recoversat_arguments",

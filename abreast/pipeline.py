@@ -1,26 +1,37 @@
 """`pipeline("translation")`, with the arguments and the results that it had in transformers 4."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Any, Self
 
 import torch
 from transformers import Pipeline, PreTrainedModel, PreTrainedTokenizerBase
 
+from .documents import DocumentTranslator
 from .engine.inference import check_translates, half_precision, load_model
-from .sentences.translator import SentenceTranslator, Translator
-from .tokenization.languages import task_languages
+from .files import read_glossary
+from .sentences.translator import Translator
+from .tokenization.glossary import Glossary
+from .tokenization.languages import LanguagePair, task_languages
 from .translation import Translation
 
 Result = dict[str, Any]
 
-_RESULT_OPTIONS = ("return_text", "return_tensors", "return_scores")
+# The other options belong to the search. `_progress` is told how many sentences were done, for the command line.
+_OUR_OPTIONS = (
+    *("return_text", "return_tensors", "return_scores", "return_alignment"),
+    *("format", "glossary", "split_sentences", "_progress"),
+)
 # Arguments of `pipeline()` and of stock pipelines that have done their work, or have none here.
 _IGNORED_OPTIONS = ("local_files_only", "num_workers", "framework")
 # How many texts of a stream are sorted by length together.
 _STREAM_WINDOW = 512
+_SENTENCE_WINDOW = 4096
+_TARGET_CODE = re.compile(r">>\w+<< *")
 
 
 @dataclass
@@ -62,6 +73,8 @@ class TranslationPipeline(Pipeline):
             model.to(half_precision(model))
         languages = dict(zip(("src_lang", "tgt_lang"), task_languages(self.task) or (), strict=False))
         self._options = {**languages, "batch_size": self._batch_size, **self._forward_params}
+        if isinstance(self._options.get("glossary"), Mapping):
+            self._options["glossary"] = Glossary(self._options["glossary"])
         self.translator = Translator(model, tokenizer, engine)
         if self._options.get("src_lang") and self._options.get("tgt_lang"):
             self([])  # So that a wrong option is reported now.
@@ -72,25 +85,17 @@ class TranslationPipeline(Pipeline):
         Any other iterable is translated as it is read, and gives an iterator over each text's list of candidates.
         """
         options = {**self._options, **options.pop("generate_kwargs", {}), **self._sanitize_parameters(**options)[1]}
-        shape = {name: options.pop(name) for name in _RESULT_OPTIONS if name in options}
-        translate = self.translator.request(**options)
-
-        def run(texts: Sequence[Any]) -> list[list[Result]]:
-            for text in texts:
-                if not isinstance(text, str):
-                    raise TypeError(f"Only text can be translated, not {type(text).__name__}.")
-            return [[_result(candidate, translate, **shape) for candidate in found] for found in translate(texts)]
-
+        run = _Call(self.translator, options)
         if more:
             inputs = [inputs, *more]  # type: ignore[list-item]
         if isinstance(inputs, list | tuple):
             results = run(inputs)
-            return [found[0] for found in results] if (options.get("num_return_sequences") or 1) == 1 else results
+            return [found[0] for found in results] if run.count == 1 else results
         if isinstance(inputs, str | bytes | dict) or not (
             isinstance(inputs, Iterable) or hasattr(inputs, "__getitem__")
         ):
             return run([inputs])[0]
-        return (found for texts in _windows(iter(inputs)) for found in run(texts))
+        return (found for texts in _windows(iter(inputs), _STREAM_WINDOW) for found in run(texts))
 
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         return {}, {name: value for name, value in options.items() if name not in _IGNORED_OPTIONS}, {}
@@ -106,26 +111,101 @@ class TranslationPipeline(Pipeline):
         self.tokenizer.save_pretrained(save_directory)
 
 
-def _windows(texts: Iterator[str]) -> Iterator[list[str]]:
-    while window := [*islice(texts, _STREAM_WINDOW)]:
+def _windows(texts: Iterator[str], size: int) -> Iterator[list[str]]:
+    while window := [*islice(texts, size)]:
         yield window
 
 
-def _result(
-    translation: Translation,
-    translate: SentenceTranslator,
-    return_text: bool | None = None,
-    return_tensors: bool | None = None,
-    return_scores: bool = False,
-) -> Result:
-    result: Result = {}
-    if return_text or not return_tensors:
-        result["translation_text"] = translation.text
-    if return_tensors:
-        [pieces] = translate.pair.pieces([translation.text], target=True)
-        result["translation_token_ids"] = torch.tensor([*translate.pair.start, *pieces, translate.settings.ends[0]])
-    if return_scores:
-        result["score"] = translation.score
-    if translation.warnings:
-        result["warnings"] = translation.warnings
-    return result
+class _Call:
+    """One call's options, as a function from texts to the results for each."""
+
+    def __init__(self, translator: Translator, options: dict[str, Any]) -> None:
+        self._translator, self._options = translator, options
+        search = {name: value for name, value in options.items() if name not in _OUR_OPTIONS}
+        self._sentences = translator.request(**search)
+        generation = options.get("generation_config") or translator.defaults.generation_config
+        self.count = options.get("num_return_sequences") or generation.num_return_sequences or 1
+        self._samples = bool(options.get("do_sample", generation.do_sample))
+        pair = self._sentences.pair
+        self._translate = partial(
+            DocumentTranslator(
+                translator.tokenizer, pair.src_lang, pair.tgt_lang, self._sentences.max_source_tokens
+            ).translate,
+            translate_sentences=self._translate_sentences,
+            format=options.get("format", "text"),
+            glossary=_open_glossary(options.get("glossary"), pair),
+            split_sentences=options.get("split_sentences", True),
+            align=bool(options.get("return_alignment")),
+        )
+        # With no tgt_lang, each text names its own target to a Marian model that has several.
+        self._codes = () if pair.tgt_lang else tuple(getattr(translator.tokenizer, "supported_language_codes", ()))
+
+    def __call__(self, texts: Sequence[Any], skipped: int = 0) -> list[list[Result]]:
+        """`skipped` is the length of a language code that was taken off each text."""
+        groups: dict[str, list[int]] = {"": []}
+        for index, text in enumerate(texts):
+            if not isinstance(text, str):
+                raise TypeError(f"Only text can be translated, not {type(text).__name__}.")
+            code = _TARGET_CODE.match(text) if self._codes and text.startswith(self._codes) else None
+            groups.setdefault(code[0] if code else "", []).append(index)
+        results: dict[int, list[Result]] = {}
+        for code, indices in groups.items():
+            if code:
+                call = _Call(self._translator, {**self._options, "tgt_lang": code.strip("<> ")})
+                found = call([texts[index][len(code) :] for index in indices], len(code))
+            else:
+                found = [self._results(best, skipped) for best in self._translate([texts[index] for index in indices])]
+            results.update(zip(indices, found, strict=True))
+        return [results[index] for index in range(len(texts))]
+
+    def _translate_sentences(self, sentences: Sequence[str], *, align: bool = False) -> list[list[Translation]]:
+        """Translates a repeated sentence once, and a long document a window at a time."""
+        if self._samples:
+            return self._sentences(sentences, align=align)
+        found: dict[str, list[Translation]] = {}
+        for window in _windows(iter(dict.fromkeys(sentences)), _SENTENCE_WINDOW):
+            found.update(zip(window, self._sentences(window, align=align), strict=True))
+            if report := self._options.get("_progress"):
+                report(len(window))
+        return [found[sentence] for sentence in sentences]
+
+    def _results(self, candidates: list[Translation], skipped: int) -> list[Result]:
+        padding = candidates[-1:] * (self.count - len(candidates))  # A text with no words has one translation.
+        return [self._result(candidate, skipped) for candidate in candidates + padding]
+
+    def _result(self, translation: Translation, skipped: int) -> Result:
+        options, pair = self._options, self._sentences.pair
+        result: Result = {}
+        if options.get("return_text") or not options.get("return_tensors"):
+            result["translation_text"] = translation.text
+        if options.get("return_tensors"):
+            [pieces] = pair.pieces([translation.text], target=True)
+            result["translation_token_ids"] = torch.tensor([*pair.start, *pieces, self._sentences.settings.ends[0]])
+        if options.get("return_scores"):
+            result["score"] = translation.score
+        if options.get("return_alignment"):
+            result["alignment"] = [
+                {"source": [end + skipped for end in link.source], "target": [*link.target], "score": link.score}
+                for link in translation.links or ()
+            ]
+        if translation.warnings:
+            result["warnings"] = [*translation.warnings]
+        return result
+
+
+def _open_glossary(glossary: Any, pair: LanguagePair) -> Glossary | None:
+    if glossary is None or isinstance(glossary, Glossary):
+        return glossary
+    if isinstance(glossary, Mapping):
+        return Glossary(glossary)
+    if not isinstance(glossary, str | os.PathLike):
+        raise ValueError(f"A glossary is a mapping or the path of a CSV or TSV file, not {type(glossary).__name__}.")
+    status = os.stat(glossary) if os.path.exists(glossary) else None
+    version = status and (status.st_ino, status.st_mtime_ns, status.st_size)
+    return _read_glossary(os.fspath(glossary), pair.src_lang, pair.tgt_lang, version)
+
+
+@lru_cache(maxsize=8)
+def _read_glossary(path: str, src_lang: str | None, tgt_lang: str | None, version: object) -> Glossary:
+    """`version` only keys the cache, so that a file is read again when it has changed."""
+    return Glossary(read_glossary(path, src_lang=src_lang, tgt_lang=tgt_lang))

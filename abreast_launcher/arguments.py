@@ -46,10 +46,18 @@ def add_search(parser: ArgumentParser) -> None:
 
 
 def _translate(parser: ArgumentParser) -> None:
-    """translate a file or standard input, line by line"""
-    parser.add_argument("file", nargs="?", metavar="FILE", help="UTF-8 text (default: standard input)")
+    """translate text, JSON Lines, HTML or XML, from a file or standard input"""
+    parser.add_argument("file", nargs="?", metavar="FILE", help="a UTF-8 file (default: standard input)")
+    parser.add_argument("--output", metavar="FILE", help="written whole or not at all (default: standard output)")
     add_model(parser)
     add_search(parser)
+    parser.add_argument("--format", choices=["text", "jsonl", "html", "xml"], help="default: by the file's suffix")
+    parser.add_argument(
+        "--field", metavar="NAME", help="the key to translate in JSON Lines, such as title or item.name"
+    )
+    parser.add_argument("--glossary", metavar="FILE", help="CSV or TSV: terms, and their translations if they have any")
+    parser.add_argument("--no-split", action="store_true", help="each line is one sentence already")
+    parser.add_argument("--align", action="store_true", help="add word links; implies --json")
     parser.add_argument("--json", action="store_true", help="write one JSON object a line")
 
 

@@ -3,12 +3,14 @@
 import select
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sized
+from typing import Any, TypeVar
 
 import transformers
 
 from ..pipeline import TranslationPipeline
+
+Line = TypeVar("Line", bound=Sized)
 
 # Enough lines to sort into even batches, and few enough characters to keep memory flat.
 _WINDOW_LINES = 2048
@@ -25,9 +27,9 @@ def search_options(arguments: Namespace) -> dict[str, Any]:
     return options | {"num_segments": arguments.segments, "num_beams": arguments.beams}
 
 
-def windows(lines: Iterator[str], from_stdin: bool) -> Iterator[list[str]]:
+def windows(lines: Iterator[Line], from_stdin: bool) -> Iterator[list[Line]]:
     """Groups of lines. A pause in standard input ends one, so that a person or a program gets each answer at once."""
-    window: list[str] = []
+    window: list[Line] = []
     characters = 0
     for line in lines:
         window.append(line)

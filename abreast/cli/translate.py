@@ -1,30 +1,36 @@
 """`abreast translate`."""
 
-import json
 import sys
 from argparse import Namespace
 from itertools import chain, islice
 
 from tqdm import tqdm
 
-from ..files import read_lines
+from ..files import write_whole
+from ..files.entries import read_entries
 from .common import open_pipeline, search_options, windows
 
 
 def run(arguments: Namespace) -> None:
-    lines = read_lines(arguments.file)
-    first = [*islice(lines, 1)] if arguments.file else []  # A missing file is reported before the model loads.
-    translate, options = open_pipeline(arguments), search_options(arguments)
-    translate([], **options)
-
-    number = 0
-    interactive = arguments.file is None and sys.stdin.isatty()
-    with tqdm(desc="Translating", unit=" lines", delay=3, disable=interactive) as bar:
-        for window in windows(chain(first, lines), from_stdin=arguments.file is None):
-            for result in translate(window, **options):
-                number += 1
-                print(json.dumps(result, ensure_ascii=False) if arguments.json else result["translation_text"])
-                for warning in result.get("warnings", ()):
-                    bar.write(f"abreast: line {number}: {warning}", sys.stderr)
-            sys.stdout.flush()
-            bar.update(len(window))
+    from_stdin = arguments.file in (None, "-")
+    path = None if from_stdin else arguments.file
+    entries, format = read_entries(path, arguments.format, arguments.field, arguments.src_lang)
+    inputs = [path, arguments.glossary] if arguments.glossary else [path]
+    with write_whole(arguments.output, inputs=inputs) as output:
+        first = [] if from_stdin else [*islice(entries, 1)]  # A bad file is reported before the model loads.
+        translate = open_pipeline(arguments)
+        options = search_options(arguments) | {
+            "format": format,
+            "glossary": arguments.glossary,
+            "split_sentences": not arguments.no_split,
+            "return_alignment": arguments.align,
+        }
+        translate([], **options)
+        with tqdm(desc="Translating", unit=" sentences", delay=3, disable=from_stdin and sys.stdin.isatty()) as bar:
+            for window in windows(chain(first, entries), from_stdin):
+                results = translate([entry.text for entry in window], **options, _progress=bar.update)
+                for entry, result in zip(window, results, strict=True):
+                    output.write(entry.written(result, as_json=arguments.json or arguments.align))
+                    for warning in result.get("warnings", ()):
+                        bar.write(f"abreast: {entry.place}: {warning}", sys.stderr)
+                output.flush()

@@ -112,19 +112,27 @@ class Mask:
             for item, way in zip(self.sentence.protected, self.ways, strict=True)
         ]
 
+    def _padding(self, index: int) -> tuple[bool, bool]:
+        """Whether a stand-in needs a space before and after it, to be read as a word of its own."""
+        start, end = self._spans[index]
+        text = self.sentence.text
+        follows_another = index > 0 and self._spans[index - 1][1] == start
+        return follows_another or text[start - 1 : start].isalnum(), text[end : end + 1].isalnum()
+
     def _edits(self) -> Iterator[Edit]:
         text = self.sentence.text
         edits = list(self._recased)
         edited_to = 0
-        for item, way, shown in zip(self.sentence.protected, self.ways, self._shown, strict=True):
+        for index, (item, way, shown) in enumerate(zip(self.sentence.protected, self.ways, self._shown, strict=True)):
             start, end = item.span
             if way is Way.OMITTED:
                 if start > edited_to and text[start - 1] == " " and not text[end : end + 1].isalnum():
                     start -= 1
-                shown = " " * (text[start - 1 : start].isalnum() and text[end : end + 1].isalnum())
+                is_between_words = text[start - 1 : start].isalnum() and text[end : end + 1].isalnum()
+                shown = " " * (is_between_words and not overlapping(self._spans, (end, end + 1)))
             elif way is not Way.ITSELF and item.kind is not Kind.NUMBER:
-                shown = " " * (text[start - 1 : start].isalnum() or start == edited_to > 0) + shown
-                shown += " " * text[end : end + 1].isalnum()
+                padded_before, padded_after = self._padding(index)
+                shown = " " * padded_before + shown + " " * padded_after
             if shown != text[start:end]:
                 edits.append((start, end, shown))
             edited_to = end
@@ -229,20 +237,22 @@ class Mask:
         (start, end), written = span, self._written(item)
         if self.ways[index] is Way.ITSELF or item.kind is Kind.NUMBER:
             copy = output[start:end]
-            if item.kind is Kind.NUMBER and self._numbers.is_faithful(item.text, copy):
+            is_own_number = item.kind is Kind.NUMBER and self.ways[index] is Way.ITSELF
+            if is_own_number and self._numbers.is_faithful(item.text, copy):
                 is_version = "." in written and written == item.text and "," in copy
                 written = written if is_version else copy
             return start, end, written
         # Take out the spaces that set the stand-in apart, and keep apart what the model joined to it.
         before, after = source[item.start - 1 : item.start], source[item.end : item.end + 1]
+        padded_before, padded_after = self._padding(index)
         stands_apart = item.kind in (Kind.ADDRESS, Kind.EMOJI, Kind.SYMBOL, Kind.SIGN)
-        if before.isalnum() and re.fullmatch(r"\w[ -]", output[max(0, start - 2) : start]):
+        if padded_before and re.fullmatch(r"\S[ -]", output[max(0, start - 2) : start]):
             start -= 1
         elif stands_apart and before == " " and (joint := re.search(r"\w(-?)$", output[max(0, start - 2) : start])):
             start, written = start - len(joint[1]), " " + written
-        if after.isalnum() and re.match(r"[ -]\w", output[end : end + 2]):
+        if padded_after and re.match(r"[ -]\w", output[end : end + 2]):
             end += 1
-        elif stands_apart and not after.isalnum() and after != "-" and (joint := re.match(r"(-?)\w", output[end:])):
+        elif stands_apart and after in " .,:;!?" and (joint := re.match(r"(-?)\w", output[end:])):
             end, written = end + len(joint[1]), written + " "
         return start, end, written
 

@@ -17,6 +17,7 @@ from abreast.tokenization.sentences import (
     between,
     check_unbroken_length,
     cuts_between_repeats,
+    find_cells,
     find_lines,
     find_sentences,
 )
@@ -79,10 +80,12 @@ class PlainTranslator:
             known = [required[index].shifted(-start) for index in overlapping(required_spans, (start, end))]
             known += self.glossary.find(line) if self.glossary else ()
             protected = find_protected(line, self.vocabulary, known)
-            spans = find_sentences(line, protected, self.language, self.split)
-            for offset, sentence in _parts(Sentence(line, protected), spans):
-                for inner_offset, piece in self._fitted(sentence):
-                    passage.add(start + offset + inner_offset, piece)
+            for cell_offset, cell in _parts(Sentence(line, protected), find_cells(line, protected, flowing=flowing)):
+                for offset, sentence in _parts(
+                    cell, find_sentences(cell.text, cell.protected, self.language, self.split)
+                ):
+                    for inner_offset, piece in self._fitted(sentence):
+                        passage.add(start + cell_offset + offset + inner_offset, piece)
         return passage
 
     def _fitted(self, sentence: Sentence) -> Iterator[tuple[int, Sentence]]:
@@ -146,13 +149,13 @@ class PlainTranslator:
         ]
 
     def _run(self, masks: dict[int, Mask], align: bool) -> list[list[Translation]]:
-        requests = [(mask.text, align or mask.needs_links) for mask in masks.values()]
-        results: dict[tuple[str, bool], list[Translation]] = {}
+        results: dict[int, list[Translation]] = {}
         for with_links in (False, True):
-            if texts := list(dict.fromkeys(text for text, wanted in requests if wanted is with_links)):
-                outputs = self.translate_sentences(texts, align=with_links)
-                results.update(((text, with_links), output) for text, output in zip(texts, outputs, strict=True))
-        return [results[request] for request in requests]
+            if texts := {
+                index: mask.text for index, mask in masks.items() if (align or mask.needs_links) is with_links
+            }:
+                results.update(zip(texts, self.translate_sentences([*texts.values()], align=with_links), strict=True))
+        return [results[index] for index in masks]
 
     def _redo_in_halves(self, sentences: list[Sentence], results: list[list[Translation]], depth: int) -> None:
         """A model that skips a clause says nothing of it, but its output is too short or lacks a protected span."""
@@ -172,6 +175,9 @@ class PlainTranslator:
 
 
 def _parts(sentence: Sentence, spans: list[Span], *, is_cut: bool = False) -> Iterator[tuple[int, Sentence]]:
+    if spans == [(0, len(sentence.text))]:
+        yield 0, sentence
+        return
     protected_spans = [item.span for item in sentence.protected]
     for start, end in spans:
         items = (sentence.protected[index] for index in overlapping(protected_spans, (start, end)))

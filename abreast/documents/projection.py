@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from abreast.tokenization.rewriting import Rewrite, overlapping
-from abreast.tokenization.sentences import strip
 from abreast.tokenization.words import find_words
 from abreast.translation import Link, Span
 
@@ -93,8 +92,7 @@ class Projector:
         starts_outside, ends_outside = span[0] <= first[0], span[1] >= last[1]
         if len(touched) > 1 or (starts_outside and ends_outside):
             return starts_outside, ends_outside
-        start, end = strip(self._source, span)
-        return start < first[0], end > last[1]
+        return span[0] < first[0], bool(self._source[last[1] : span[1]].strip(" \t\r\n"))
 
     def _best_in(self, span: Span, gap: Span) -> tuple[float, Span]:
         """The run of words in `gap` with the most weight of links from inside `span`, less that from outside."""
@@ -104,7 +102,8 @@ class Projector:
         indices = [i for i in overlapping(self._words, gap) if _clamp(self._words[i], gap) == self._words[i]]
         best: tuple[float, Span] = (-float("inf"), (gap[0], gap[0]))
         if not self._source[span[0] : span[1]].strip():
-            return best[0], _clamp((self.point(span[0], True),) * 2, gap)  # type: ignore[arg-type]
+            point = self.point(span[0], follows_word=True)
+            return best[0], _clamp((point, point), gap)
         total, start = 0.0, gap[0]
         for index in indices:
             if not pinned_start and total <= 0:
@@ -114,7 +113,8 @@ class Projector:
                 best = total, (start, gap[1] if pinned_end else self._words[index][1])
         if best[0] <= 0 and indices and not pinned_start and not pinned_end:
             return self._nearest_free_word(span, indices)
-        return best[0], self._with_paired_marks(span, best[1], gap)
+        start, end = self._with_paired_marks(span, best[1], gap)
+        return best[0], (best[1][0] if pinned_start else start, best[1][1] if pinned_end else end)
 
     def _weight(self, index: int, span: Span) -> float:
         links = self._links_of_word.get(index)

@@ -15,7 +15,7 @@ from abreast.tokenization.protected import Kind, Protected
 from abreast.tokenization.rewriting import Edit, Rewrite
 from abreast.translation import Link, Span, Translation
 
-_ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "]]>": "]]]]><![CDATA[>"}
+_ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "]]>": "]]]]><![CDATA[>", LINE_BREAK: " "}
 _SIGN = regex.compile(r"[[\p{S}&§¶†‡•·]--[<>]]", regex.VERSION1)
 
 
@@ -78,6 +78,8 @@ def _escapes(block: Block, text: str) -> Iterator[Edit]:
         special = "(?!)" if "]]>" in block.plain.text else r"\]\]>"
     else:
         special = r"[&<>\x00-\x08\x0b\x0e-\x1f\ufffe\uffff]"
+    if LINE_BREAK not in block.plain.original:  # it stands for <br>, which normally takes its place
+        special += f"|{LINE_BREAK}"
     spellings = {character: chain(forms, repeat(forms[-1])) for character, forms in block.spellings.items()}
     for match in re.finditer(f"[{re.escape(''.join(spellings))}]|{special}" if spellings else special, text):
         found = match[0]

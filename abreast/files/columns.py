@@ -1,22 +1,41 @@
 """Which of a file's columns hold the source and the target."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
-_SOURCE_NAMES = ("source", "src", "source_text", "text", "sentence")
-_TARGET_NAMES = ("target", "tgt", "trg", "target_text", "reference", "translation")
+from abreast.tokenization.languages import identify
+
+_SOURCE_ROLES = ("source", "src", "source_text", "source_term", "term", "text", "sentence")
+_TARGET_ROLES = ("target", "tgt", "trg", "target_text", "target_term", "reference", "translation")
+_LANGUAGE_NAMES = {
+    name: code
+    for code, *names in map(
+        str.split,
+        """ar arabic, cs czech, da danish, de german deutsch, el greek, en english englisch anglais, es spanish español,
+        fi finnish, fr french français, he hebrew, hi hindi, hu hungarian, id indonesian, it italian italiano,
+        ja japanese, ko korean, nl dutch, pl polish, pt portuguese, ro romanian română, ru russian, sv swedish,
+        tr turkish, uk ukrainian, vi vietnamese, zh chinese""".split(","),
+    )
+    for name in names
+}
 
 
 def _normal(name: str) -> str:
     return re.sub(r"[\s-]+", "_", name.strip().lower())
 
 
-def _base(code: str) -> str:
-    return _normal(code).partition("_")[0]
+def names_language(name: str, language: str | None) -> bool:
+    """Whether a column's name is a code or a common name of the language."""
+    if language is None or len(name) > 20:
+        return False
+    name = _normal(name)
+    identity = identify(_LANGUAGE_NAMES.get(name, name))
+    return name == _normal(language) or (identity is not None and identity == identify(language))
 
 
 class Columns:
-    """Finds columns named after the languages ("en", "EN-us"), or else by their roles ("source", "target")."""
+    """Finds columns named after the languages ("en", "EN-us", "English"), or else by role ("source", "target")."""
 
     def __init__(self, src_lang: str | None, tgt_lang: str | None) -> None:
         self.src_lang = src_lang
@@ -26,9 +45,14 @@ class Columns:
     def find(self, names: Iterable[str]) -> tuple[str | None, str | None]:
         key = tuple(names)
         if key not in self._found:
-            source = _find(key, self.src_lang, _SOURCE_NAMES)
-            self._found[key] = source, _find([name for name in key if name != source], self.tgt_lang, _TARGET_NAMES)
+            source = _find(key, self.src_lang, _SOURCE_ROLES)
+            self._found[key] = source, _find([name for name in key if name != source], self.tgt_lang, _TARGET_ROLES)
         return self._found[key]
+
+    @staticmethod
+    def nested_key(row: Mapping[str, Any]) -> str | None:
+        """The key under which a row keeps its texts, if it is of the form {"translation": {"en": ..., "de": ...}}."""
+        return next((key for key in row if key.lower() == "translation" and isinstance(row[key], Mapping)), None)
 
     def wanted(self, need_target: bool) -> str:
         """What `find` looks for, as the end of an error message."""
@@ -40,17 +64,12 @@ class Columns:
 
     def dataset_config(self, configs: list[str]) -> str:
         """The configuration for our two languages, in either order, or "" for the data set's default."""
-        pair = {_base(self.src_lang or ""), _base(self.tgt_lang or "")}
-        return next((config for config in configs if {_base(code) for code in config.split("-")} == pair), "")
+        return next((config for config in configs if all(self.find(config.split("-")))), "")
 
 
 def _find(names: Iterable[str], language: str | None, roles: tuple[str, ...]) -> str | None:
     by_normal = {_normal(name): name for name in names}
-    if language is not None:
-        if _normal(language) in by_normal:
-            return by_normal[_normal(language)]
-        pattern = re.compile(re.escape(_base(language)) + r"(_[a-z]{2}|_[a-z]{4}|_\d{3})?")
-        for normal, name in by_normal.items():
-            if pattern.fullmatch(normal):
-                return name
-    return next((by_normal[role] for role in roles if role in by_normal), None)
+    if language is not None and _normal(language) in by_normal:
+        return by_normal[_normal(language)]
+    by_language = (name for name in by_normal.values() if names_language(name, language))
+    return next(by_language, None) or next((by_normal[role] for role in roles if role in by_normal), None)

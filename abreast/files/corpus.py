@@ -100,7 +100,7 @@ class _Reader:
         if not isinstance(row, Mapping):
             raise ValueError(f"expected one object a line, with {self.columns.wanted(self.need_target)}")
         others = dict(row)
-        nested = next((key for key in row if key.lower() == "translation" and isinstance(row[key], Mapping)), None)
+        nested = self.columns.nested_key(row)
         texts = dict(others.pop(nested)) if nested else others
         source, target = self.columns.find(texts)
         if source is None or (target is None and self.need_target):

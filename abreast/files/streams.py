@@ -1,6 +1,7 @@
 """Lines in, and files out that are whole or absent."""
 
 import gzip
+import io
 import json
 import os
 import shutil
@@ -60,16 +61,16 @@ def read_lines(path: FilePath | None, *, keep_ends: bool = False) -> Generator[s
 def read_json_lines(path: FilePath | None) -> Iterator[tuple[int, Any]]:
     """Streams the line number and value of each line that is not blank."""
     for number, line in enumerate(read_lines(path), start=1):
-        if not line.strip():
-            continue
-        try:
-            value = json.loads(line)
-        except (json.JSONDecodeError, RecursionError) as error:
-            cause = f"{error.msg} at column {error.colno}" if isinstance(error, ValueError) else "nested too deeply"
-            raise ValueError(
-                f"{display_name(path)}, line {number}: not JSON Lines, which has one whole value a line ({cause})"
-            ) from None
-        yield number, value
+        if line.strip():
+            yield number, parse_json_line(line, f"{display_name(path)}, line {number}")
+
+
+def parse_json_line(line: str, place: str) -> Any:
+    try:
+        return json.loads(line)
+    except (json.JSONDecodeError, RecursionError) as error:
+        cause = f"{error.msg} at column {error.colno}" if isinstance(error, ValueError) else "nested too deeply"
+        raise ValueError(f"{place}: not JSON Lines, which has one whole value a line ({cause})") from None
 
 
 @contextmanager
@@ -79,6 +80,8 @@ def write_whole(path: FilePath | None, *, inputs: Iterable[FilePath | None] = ()
     None means standard output, and among `inputs` standard input. Writing over one of `inputs` is refused.
     """
     if path is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(newline="")
         yield sys.stdout
         return
     if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device cannot be replaced

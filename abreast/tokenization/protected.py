@@ -104,7 +104,9 @@ _PATTERNS = regex.compile(
     regex.VERBOSE,
 )
 # Text without a hit here holds no match of _PATTERNS, and most sentences have none.
-_WORTH_A_LOOK = re.compile(r"[^A-Za-z .,;:!?'\"()’“”–äöüßé-]|[.:;][^\s\"”]|[a-z][A-Z]|\(\)|-(?<![a-z]-)[A-Za-z]")
+_WORTH_A_LOOK = re.compile(
+    r"[^A-Za-z .,;:!?'\"()’“”–äöüßé-]|[.:;][^\s\"”]|[a-z][A-Z]|\(\)|-(?<![a-z]-)[A-Za-z]|\b\w{60}"
+)
 _PLAIN_NUMBER = re.compile(r"(?<!\S)[$£€(]?([0-9]{1,9}(?:[.,][0-9]{1,3})?)[%)]?[.,]?(?!\S)")
 _POSSIBLE_START = re.compile(r"[A-Za-z]+|[0-9]+|\S")
 _GRAPHEME = regex.compile(r"\X")

@@ -17,8 +17,9 @@ Splitter = Callable[[str], Iterable[str]]
 MAX_UNBROKEN_CHARACTERS = 100_000
 
 _BREAK = r"[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]"
-# A tab, a wide gap or a bar divides a line into cells.
-_LINE_OR_CELL_BREAK = re.compile(rf"{_BREAK}+|\t+|   +|(?<!\S)\|(?!\S)")
+_LINE_BREAK = re.compile(rf"{_BREAK}+|\t+")
+_TABLE_BAR = re.compile(r"\|")
+_CELL_BREAK = regex.compile(r"   ++|(?<= )\|(?= [\p{Lu}\d])")
 _PARAGRAPH_BREAK = re.compile("\u2029")
 _LIST_MARKERS = regex.compile(
     r"""(?:\s*+(?:
@@ -57,9 +58,9 @@ def check_unbroken_length(text: str) -> None:
 
 
 def find_lines(text: str, *, flowing: bool = False) -> Iterator[Span]:
-    """Lines and cells, without indents and list markers. In `flowing` text, as in HTML, only U+2029 ends a line."""
+    """Lines, cut at tabs, without indents and list markers. In `flowing` text, as in HTML, only U+2029 ends a line."""
     start = 0
-    breaks = (_PARAGRAPH_BREAK if flowing else _LINE_OR_CELL_BREAK).finditer(text)
+    breaks = (_PARAGRAPH_BREAK if flowing else _LINE_BREAK).finditer(text)
     for end, resume in [*(match.span() for match in breaks), (len(text), len(text))]:
         marker = _LIST_MARKERS.match(text, start, end)
         if marker and not _GERMAN_DATE.match(text, start, end):
@@ -68,6 +69,17 @@ def find_lines(text: str, *, flowing: bool = False) -> Iterator[Span]:
         if start < end:
             yield start, end
         start = resume
+
+
+def find_cells(line: str, protected: list[Protected], *, flowing: bool = False) -> list[Span]:
+    """The parts of a line that wide gaps or bars divide, as in a table or a page's title."""
+    if "|" not in line and (flowing or "   " not in line):
+        return [(0, len(line))]
+    hidden = [item.span for item in protected if item.kind not in CHECKED]
+    breaks = (_TABLE_BAR if line[0] == "|" else _CELL_BREAK).finditer(line)
+    spans = [match.span() for match in breaks if not (flowing and match[0].isspace())]
+    cuts = [cut for span in spans if not overlapping(hidden, span) for cut in span]
+    return [(start, end) for start, end in between(line, cuts) if line[start:end] != "|"]
 
 
 def strip(text: str, span: Span) -> Span:

@@ -1,0 +1,250 @@
+"""The document layer over fake models, so that every expected text is exact."""
+
+import random
+import re
+
+import pytest
+from fake_translators import Fake, careless, faithful, mark, reversing
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from transformers import AutoTokenizer
+
+from abreast.documents import DocumentTranslator, project_spans
+from abreast.tokenization.rewriting import Rewrite
+from abreast.tokenization.spelling import spell_unknown
+from abreast.translation import Translation
+
+seeded = settings(max_examples=200, derandomize=True, deadline=None, database=None)
+
+PROTECTED = [
+    *"{name} {{guest}} {0} {} {price:.2f} ${HOME} $PATH %s %d %1$s %(user)s %.2f %@ %{id} %USER% #{x} [[page]]".split(),
+    *"https://example.org/a-b/c?d=e&f=g#h www.example.com/x anna.b+x@mail.example.co.uk @anna #travel".split(),
+    *r"C:\temp\a.txt /etc/nginx/nginx.conf config.yaml ZX70001119 AB-1234 v1.2.3 snake_case --dry-run".split(),
+    *"🥖 👩🏽‍🍳 🇩🇪 1️⃣ ❤️ Łódź 東京 Привет مرحبا 10⁶ m² ½ Acme™ ≤ ~ ^ </s> <pad> <extra_id_0> <unk> 2024-03-12".split(),
+    "{{ user.name | upper }}",
+    "{% if x %}",
+    "`ls -l`",
+    "550e8400-e29b-41d4-a716-446655440000",
+]
+
+
+@pytest.fixture(scope="module")
+def tokenizer():
+    return AutoTokenizer.from_pretrained("google-t5/t5-small")
+
+
+@pytest.fixture(scope="module")
+def translate(tokenizer):
+    def run(text, model=None, languages=("en", "de"), max_tokens=500, **options):
+        documents = DocumentTranslator(tokenizer, *languages, max_tokens)
+        return documents.translate([text], model or faithful(), **options)[0][0]
+
+    return run
+
+
+def answering(*answers):
+    remaining = iter(answers)
+    return lambda sentences, align=False: [[Translation(next(remaining))] for _ in sentences]
+
+
+@pytest.mark.parametrize(
+    "text, language, sentences",
+    [
+        ("Good evening.  The ferry is late. Shall we?", "en", ["Good evening.", "The ferry is late.", "Shall we?"]),
+        ("Der Markt öffnet am 9. Mai um ca. 8 Uhr. Kommst du?", "deu_Latn", None),
+        ("9. Mai ist ein Tag.", "de", ["9. Mai ist ein Tag."]),
+        ('He said "It is late. Shall we walk?"', "en", ['He said "It is late.', 'Shall we walk?"']),
+        ("hello there. how are you? fine", "en", ["hello there.", "how are you?", "fine"]),
+        ("See http://a.org/B.Html. Then go.", "en", ["See ZX.", "Then go."]),
+        ("  - [x] Buy milk\r\n1. Sell eggs\n(a) Rest\n> ## Title", None, ["Buy milk", "Sell eggs", "Rest", "Title"]),
+        ("| Size | Colour |\nName\tAge", "en", ["Size", "Colour", "Name", "Age"]),
+        ("🎉 Great job 🎉 See you! 👋", "en", ["Great job", "See you!"]),
+        ("The in\u00advoice  is\u00a0late", "en", ["The invoice is late"]),
+    ],
+)
+def test_what_the_model_reads(translate, text, language, sentences):
+    model = faithful()
+    translate(text, model, (language, "fr"))
+    assert model.seen == (sentences or ["Der Markt öffnet am 9. Mai um ca. 8 Uhr.", "Kommst du?"])
+    assert not model.aligned
+
+
+def test_splitting_can_be_replaced_or_switched_off(translate):
+    assert translate("Go; stop. Go", answering("a", "b"), split_sentences=lambda t: t.split(";")).text == "a b"
+    assert translate("Go. Stop.\nGo", answering("a", "b"), split_sentences=False).text == "a\nb"
+    with pytest.raises(ValueError, match="parts of its text"):
+        translate("Go", split_sentences=lambda text: ["Stop"])
+
+
+def test_a_paragraph_longer_than_the_splitters_window(translate):
+    model = faithful()
+    sentences = [f"Mr. Smith saw {n} owls in the U.S. Army camp." for n in range(100, 500)]
+    translate(" ".join(sentences), model)
+    assert model.seen == sentences
+
+
+@pytest.mark.parametrize(
+    "text", ["", " \n\t", "*** --- !!!", "🥖 🥖", "1,500", "{name}: %d", "https://a.org/b", "東京"]
+)
+def test_text_without_words_is_returned_unread(translate, text):
+    assert translate(text, answering()).text == text
+
+
+def test_long_sentences_are_cut_to_fit_and_lose_nothing(translate, tokenizer):
+    rng = random.Random(0)
+    words = ["".join(rng.choices("bcdfghaeiou", k=7)) + rng.choice(["", "", "", ","]) for _ in range(400)]
+    for split in (True, False):
+        model = faithful()
+        result = translate(" ".join(words), model, max_tokens=60, split_sentences=split)
+        assert result.text == re.sub(r"\w+", lambda word: mark(word[0]), " ".join(words))
+        assert max(len(tokenizer.tokenize(sentence)) for sentence in model.seen) <= 60
+
+
+def test_a_skipped_clause_is_translated_in_halves(translate):
+    lazy = Fake(lambda words: list(enumerate(words))[: 3 if len(words) > 8 else None])
+    text = "The ferry left the harbour late, but the passengers did not mind"
+    assert translate(text, lazy).text == text
+
+
+@pytest.mark.parametrize("span", PROTECTED)
+def test_a_protected_span_stays_in_its_sentence_and_its_place(translate, span):
+    model = reversing()
+    result = translate(f"People send {span} every day.", model)
+    expected = [f"dayo everyo {span} sendo Peopleo.", f"dayo everyo sendo {span} Peopleo."]  # an emoji follows its word
+    assert len(set(model.seen)) == 1 or span in ("--dry-run", "AB-1234", "2024-03-12")
+    assert result.text in expected and not result.warnings
+
+
+@seeded
+@given(st.lists(st.sampled_from(PROTECTED), min_size=1, max_size=14, unique=True), st.randoms(use_true_random=False))
+def test_each_protected_span_survives_a_careless_model_once(translate, spans, rng):
+    text = "".join(f"{rng.choice(['We saw', 'and then', 'but. Now'])} {span} " for span in spans) + "today."
+    result = translate(text, careless(), align=True)
+    for span in spans:
+        assert result.text.count(span) >= text.count(span)
+        assert result.text.count(span) == text.count(span) or not span.startswith(("{", "%", "http"))
+    for link in result.links:
+        assert text[slice(*link.source)].strip() and result.text[slice(*link.target)].strip()
+
+
+@seeded
+@given(st.lists(st.text() | st.sampled_from([*PROTECTED, " ", "\n", "\r\n", "\t", "Go on. ", "STOP NOW ", "1,5"])))
+def test_any_text_keeps_its_line_ends_and_indents(translate, parts):
+    def layout(text):
+        return re.findall(r"^[^\S\n]*|\r?\n|[\t\x85\u2028\u2029]", text, re.MULTILINE)
+
+    text = "".join(parts)
+    result = translate(text, careless(), align=True)
+    assert layout(result.text) == layout(text)
+    assert all(link.source[1] <= len(text) and link.target[1] <= len(result.text) for link in result.links)
+
+
+def test_stand_ins_avoid_the_texts_own_words(translate):
+    assert translate("The ZX and QX cost 47 for {a} or %d").text == "Theo ZX ando QX costo 47 foro {a} oro %d"
+
+
+@pytest.mark.parametrize(
+    "source, written, expected",
+    [
+        ("3,300,114.50", "3.300.114.50", "3.300.114,50"),
+        ("1,500", "1,500", "1.500"),
+        ("1,500", "1 500", "1 500"),
+        ("1.500", "1.500", "1,500"),
+        ("2.5", "25", "2,5"),
+        ("2.5", "2.5", "2.5"),
+        ("version 3.11", "Version 3,11", "Version 3.11"),
+        ("5:30 p.m", "17.30 Uhr", "17.30 Uhr"),
+        ("$89", "89,00 $", "89,00 $"),
+        ("-1,500", "ZX", "-1.500"),
+    ],
+)
+def test_numbers_keep_their_value(translate, source, written, expected):
+    assert translate(f"it is {source}", answering(f"es ist {written}")).text == f"es ist {expected}"
+
+
+def test_a_changed_number_or_code_is_retried_behind_a_stand_in(translate):
+    model = answering("Kiste AB1243 wiegt 135 kg", "Kiste ZX wiegt 47 kg")
+    assert translate("Crate AB1234 weighs 153 kg", model).text == "Kiste AB1234 wiegt 153 kg"
+
+
+def test_what_stays_wrong_is_named(translate):
+    assert "{name}" in translate("Hello {name}", answering(*["Hallo"] * 3)).warnings[0]
+    assert "changed places" in translate("Copy %s to %s now", reversing()).warnings[0]
+    assert not translate("Copy %1$s to %2$s now", reversing()).warnings
+    empty = translate("Hello there", answering(""))
+    assert empty.text == "Hello there" and "no translation" in empty.warnings[0]
+
+
+def test_capitals(translate):
+    model = faithful()
+    assert translate("SEND {name} TO LONDON AND THE USA", model).text == "SENDO {name} TOO LONDONO ANDO THEO USA"
+    assert model.seen == ["Send ZX to London and the USA"]
+    assert translate("The NATO door is CLOSED now.", reversing()).text == "nowo CLOSEDO iso dooro NATO Theo."
+
+
+def test_glossary(translate):
+    glossary = {"ferry": "Fährschiff", "ferry  port": "Hafen", "Apple": None, "C++": "", "oil": "Öl"}
+    result = translate("Ferry port: Apple sells oil, an apple, C++ and a ferry to ferrymen", glossary=glossary)
+    assert result.text == "Hafen: Apple sellso Öl, ano appleo, C++ ando a Fährschiff too ferrymeno"
+    assert translate("ferry", answering(), glossary=glossary).text == "Fährschiff"
+    assert translate("See http://a.org/ferry", glossary=glossary).text == "Seeo http://a.org/ferry"
+    with pytest.raises(ValueError, match="glossary maps"):
+        translate("Go", glossary={"a": 1})
+
+
+def test_candidates_and_links_refer_to_the_whole_text(tokenizer):
+    texts = ["  Red owls.\n- Ask {name} now", "", "Blue"]
+    results = DocumentTranslator(tokenizer, "en", "de", 500).translate(texts, faithful(candidates=2), align=True)
+    assert [[one.text for one in result] for result in results] == [
+        ["  Redo owlso.\n- Asko {name} nowo", "  Redo owlso.!\n- Asko {name} nowo!"],
+        [""],
+        ["Blueo", "Blueo!"],
+    ]
+    best = results[0][1]
+    pairs = [(texts[0][slice(*link.source)], best.text[slice(*link.target)]) for link in best.links]
+    assert best.score == -2 and len(pairs) == 8
+    assert all(target in (source, mark(source)) for source, target in pairs)
+
+
+def test_labelled_spans_are_projected(translate):
+    text = "Anna Berg visited New York City."
+    result = translate(text, reversing(), align=True)
+    links = [vars(link) for link in result.links if link.source != (10, 17)]
+    spans = [{"start": start, "end": end, "text": "", "label": start} for start, end in [(0, 9), (18, 31), (18, 26)]]
+    projected = project_spans([*spans, {"start": 10, "end": 17}], text, result.text, links)
+    assert [span and span["text"] for span in projected] == ["Bergo Annao", "Cityo Yorko Newo", "Yorko Newo", None]
+    assert projected[1]["label"] == 18
+    with pytest.raises(ValueError, match="length of the source"):
+        project_spans([{"start": 0, "end": 99}], text, result.text, links)
+
+
+def test_a_line_without_spaces_is_refused_past_the_limit(translate):
+    assert translate("x" * 100_000, answering()).text == "x" * 100_000
+    with pytest.raises(ValueError, match="limit of 100,000"):
+        translate("x" * 10_000_000)
+
+
+@seeded
+@given(st.lists(st.tuples(st.text("ab", min_size=1), st.text("c"), st.text("d"))))
+def test_offsets_cross_a_rewrite_both_ways(parts):
+    text, edits, kept = "", [], []
+    for copied, old, new in parts:
+        kept.append((len(text), len(text) + len(copied)))
+        text += copied + old
+        edits.append((kept[-1][1], len(text), new))
+    rewrite = Rewrite(text, edits)
+    for span in kept:
+        assert rewrite.text[slice(*rewrite.to_new(span))] == text[slice(*span)]
+        assert rewrite.to_old(rewrite.to_new(span)) == span
+
+
+@pytest.mark.parametrize(
+    "language, text",
+    [
+        ("de", "Öffnen Sie in Österreich das Öl, Ältere Ärzte"),
+        ("fr", "À Noël, Ça va, le cœur naïf"),
+        ("ro", "Şi Ţara"),
+    ],
+)
+def test_letters_that_t5_cannot_write_are_spelled(language, text):
+    assert spell_unknown(re.sub("[ÖÄÀÇëœïŞŢ]", "\ufffd", text), language) == text
