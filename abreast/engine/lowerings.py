@@ -43,19 +43,21 @@ def updated_linear(states: Value, weight: Tensor, bias: Tensor | None, down: Ten
     return linear(states, weight.float() + up.float() @ down.float(), bias)
 
 
-@lowers(operations.linear_rows)
-def linear_rows(states: Value, weight: Tensor, bias: Tensor | None, rows: Tensor | Value) -> Value:
-    if isinstance(rows, Tensor):
-        return linear(states, weight[rows], None if bias is None else bias[rows])
-    graph = states.graph
-    if graph.precision is Precision.FLOAT:
-        product = states.then("MatMul", graph.node("Gather", weight, rows).then("Transpose"))
-    else:
-        matrix, scale = (
-            graph.node("Gather", part, rows) for part in quantize_weight(as_array(weight), graph.precision)
-        )
-        product = int8_product(states, matrix.then("Transpose"), scale)
-    return product if bias is None else product + graph.node("Gather", bias, rows)
+@lowers(operations.select_outputs)
+def select_outputs(outputs: Value, weight: Tensor, bias: Tensor | None) -> list[Value]:
+    """The matrix, its scales if it is int8, and the bias if there is one."""
+    graph = outputs.graph
+    parts = [weight] if graph.precision is Precision.FLOAT else quantize_weight(as_array(weight), graph.precision)
+    matrix, *rest = (graph.node("Gather", part, outputs) for part in (*parts, bias) if part is not None)
+    return [matrix.then("Transpose"), *rest]
+
+
+@lowers(operations.selected_linear)
+def selected_linear(states: Value, selected: Sequence[Value]) -> Value:
+    matrix, *rest = selected
+    is_float = states.graph.precision is Precision.FLOAT
+    product = states.then("MatMul", matrix) if is_float else int8_product(states, matrix, rest.pop(0))
+    return product + rest[0] if rest else product
 
 
 @lowers(torch.gather)

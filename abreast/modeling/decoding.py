@@ -1,7 +1,7 @@
 """A batch of sentences part-way through decoding: what every search drives."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -35,6 +35,7 @@ class Hypothesis:
     capped: bool = False  # It reached its length limit, and so may be unfinished.
     segments: list[Segment] | None = None  # As they were written, if the sentence was cut.
     guard: str | None = None  # "repaired", or "redone" left to right.
+    source_states: Array | None = field(default=None, compare=False, repr=False)  # The encoder's, for aligning.
 
 
 class Decoding:
@@ -61,7 +62,7 @@ class Decoding:
         # Forbidding tokens pushes the model to rare ones, which a shortlist may lack.
         if settings.shortlist and not (settings.suppressed or settings.min_tokens or settings.no_repeat_ngram_size):
             markers = [backend.config.output_size + marker for marker in (END, DELETE) if segmented]
-            self.candidates = Candidates(settings.shortlist, sources, markers)
+            self.candidates = Candidates(backend, settings.shortlist, sources, markers)
 
     def advance(self, queries: Queries) -> Array:
         """Feeds the queries, and returns the decoder's states for them."""
@@ -71,7 +72,7 @@ class Decoding:
     def choose(self, states: Array, count: int = 1, bans: Bans | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The log-probabilities and ids of the `count` best next tokens, in any order: [rows, lanes, count]."""
         if self.candidates is not None and bans is None:
-            return self.candidates.choose(self.backend, states, count)
+            return self.candidates.choose(states, count)
         scores = self.backend.run(stages.predict, states, segmented=self.segmented)
         if self.settings.suppressed:
             scores[..., list(self.settings.suppressed)] = -np.inf

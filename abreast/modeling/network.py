@@ -11,7 +11,7 @@ from transformers import PreTrainedModel, initialization
 from .alignment_head import AlignmentHead, AlignmentHeadConfig
 from .config import AbreastConfig
 from .layers import DecoderLayer, EncoderLayer, Stack
-from .operations import KeysValues, linear_rows, split_heads
+from .operations import KeysValues, select_outputs, split_heads
 from .segments import Segments
 
 
@@ -122,10 +122,8 @@ class Network(PreTrainedModel):
     def project(self, states: Tensor, segmented: bool = False, vocabulary: Tensor | None = None) -> Tensor:
         """Logits over the token ids in `vocabulary`, or over all. Segments add their end markers as last columns."""
         weight, bias = self.output_weight(), self.output_bias
-        if vocabulary is None:
-            logits = functional.linear(states, weight, bias)
-        else:
-            logits = linear_rows(states, weight, bias, vocabulary)
+        selected = [weight, bias] if vocabulary is None else select_outputs(vocabulary, weight, bias)
+        logits = functional.linear(states, *selected)
         if not segmented:
             return logits
         assert self.segments is not None

@@ -55,9 +55,14 @@ def updated_linear(states: Tensor, weight: Tensor, bias: Tensor | None, down: Te
 
 
 @wrap_torch_function(_first)
-def linear_rows(states: Tensor, weight: Tensor, bias: Tensor | None, rows: Tensor) -> Tensor:
-    """Some of a linear map's outputs."""
-    return functional.linear(states, weight[rows], None if bias is None else bias[rows])
+def select_outputs(outputs: Tensor, weight: Tensor, bias: Tensor | None) -> list[Tensor]:
+    """Some outputs of a linear map, in whatever form the same back end's `selected_linear` takes."""
+    return [weight[outputs]] if bias is None else [weight[outputs], bias[outputs]]
+
+
+@wrap_torch_function(_first)
+def selected_linear(states: Tensor, selected: list[Tensor]) -> Tensor:
+    return functional.linear(states, *selected)
 
 
 @wrap_torch_function(_first)

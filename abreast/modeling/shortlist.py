@@ -14,6 +14,7 @@ from torch import Tensor
 from .addons import Addon, find_bundled, load_addon, save_addon
 from .backend import SOURCE_MULTIPLE, Array, Backend, pad
 from .network import Network
+from .operations import select_outputs, selected_linear
 from .relations import HIDDEN_BIAS
 
 ADDON_KIND = "shortlist"
@@ -71,10 +72,14 @@ def direction_of(pair: Any) -> list[list[int]]:
     return [list(pair.source_lead), list(pair.source_tail), list(pair.start)]
 
 
+def select(network: Network, union: Tensor) -> list[Tensor]:
+    return select_outputs(union, network.output_weight(), network.output_bias)
+
+
 def predict(
     network: Network,
     states: Tensor,
-    union: Tensor,
+    union: list[Tensor],
     own: Tensor,
     padding: Tensor,
     *,
@@ -83,26 +88,29 @@ def predict(
 ) -> Tensor:
     """Log-probabilities over the common tokens, the segments' markers, and each row's `own` columns of `union`."""
     common = network.project(states, segmented, torch.from_numpy(shortlist.common).to(network.device))
-    extra = torch.gather(network.project(states, False, union), 2, own) + padding
+    extra = torch.gather(selected_linear(states, union), 2, own) + padding
     return torch.log_softmax(torch.cat([common, extra], -1), -1, dtype=torch.float32)
 
 
 class Candidates:
     """A batch's shortlists. A sentence's columns do not depend on the other sentences."""
 
-    def __init__(self, shortlist: Shortlist, sources: Sequence[Sequence[int]], markers: Sequence[int]) -> None:
-        self.shortlist, self.segmented = shortlist, bool(markers)
+    def __init__(
+        self, backend: Backend, shortlist: Shortlist, sources: Sequence[Sequence[int]], markers: Sequence[int]
+    ) -> None:
+        self.backend, self.shortlist, self.segmented = backend, shortlist, bool(markers)
         # One padded column keeps the arrays from being empty.
         extra, mask = pad([np.append(shortlist.extra_tokens(source), 0) for source in sources], 0, SOURCE_MULTIPLE)
         mask[np.arange(len(mask)), mask.sum(1) - 1] = False
-        self.union, own = np.unique(extra, return_inverse=True)
+        union, own = np.unique(extra, return_inverse=True)
+        self.union = backend.run(select, union)
         self.own, self.padding = own.reshape(extra.shape)[:, None], np.float32(HIDDEN_BIAS) * ~mask[:, None]
         shared = np.concatenate([shortlist.common, np.array(markers, np.int64)])
         self.tokens = np.concatenate([np.tile(shared, (len(sources), 1)), extra], 1)
         self.rows = np.arange(len(sources))[:, None, None]
 
-    def choose(self, backend: Backend, states: Array, count: int) -> tuple[np.ndarray, np.ndarray]:
-        own = self.own.repeat(states.shape[1], 1)
+    def choose(self, states: Array, count: int) -> tuple[np.ndarray, np.ndarray]:
+        backend, own = self.backend, self.own.repeat(states.shape[1], 1)
         options = {"segmented": self.segmented, "shortlist": self.shortlist}
         scores, columns = backend.best(backend.run(predict, states, self.union, own, self.padding, **options), count)
         return scores, self.tokens[self.rows, columns]

@@ -7,7 +7,7 @@ from typing import TypeVar
 Result = TypeVar("Result")
 
 # For each sentence that a batch may hold. It keeps a batch of long sentences within the memory of an ordinary one.
-_TOKENS_PER_SENTENCE = 48
+_TOKENS_PER_SENTENCE = 64
 
 
 def make_batches(lengths: Sequence[int], batch_size: int) -> list[list[int]]:
