@@ -1,9 +1,11 @@
 """Makes Transformers know our models and the translation task."""
 
-from transformers import AutoConfig, AutoModelForSeq2SeqLM, pipelines
+from transformers import AutoConfig, AutoModel, AutoModelForSeq2SeqLM, pipelines
 
 from abreast_launcher.arguments import DEFAULT_MODEL
 
+from .alignment.generation import add_alignments
+from .modeling.alignment_head import AlignmentHead, AlignmentHeadConfig
 from .modeling.config import AbreastConfig
 from .modeling.model import AbreastForTranslation
 from .modeling.recoversat import RecoverSATForTranslation
@@ -29,6 +31,9 @@ class _TaskAliases(dict[str, str]):
 def register() -> None:
     AutoConfig.register(AbreastConfig.model_type, AbreastConfig, exist_ok=True)
     AutoModelForSeq2SeqLM.register(AbreastConfig, MODELS, exist_ok=True)
+    AutoConfig.register(AlignmentHeadConfig.model_type, AlignmentHeadConfig, exist_ok=True)
+    AutoModel.register(AlignmentHeadConfig, AlignmentHead, exist_ok=True)
+    AbreastForTranslation.add_alignments = add_alignments
 
     registry = pipelines.PIPELINE_REGISTRY
     # The name of our own works even if a later Transformers guards "translation" in some new way.

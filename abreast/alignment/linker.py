@@ -1,10 +1,15 @@
 """Chooses a method for a translator and runs it over pairs. The aligner and the translator both get links here."""
 
+import copy
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
 import numpy as np
+import torch
+from safetensors.torch import load_file
+from transformers.utils import SAFE_WEIGHTS_NAME
 
 from abreast.engine.backend import OnnxBackend
 from abreast.modeling.addons import BUNDLED
@@ -22,21 +27,35 @@ from .links import Rule, check_choice, link_scores
 METHODS = (*KINDS, "attention", "pd", "embedding", "pmi")
 DEFAULT_BATCH_SIZE = 32
 
+_BUNDLED_NAMES = {"bundled": "alignment-head", "no-gold": "alignment-head-no-gold"}
+
+
+@cache
+def _read_bundled(name: str) -> list[AlignmentHead]:
+    """Not by `from_pretrained`, which would show a progress bar in the middle of a translation."""
+    heads = []
+    for folder in sorted(BUNDLED.glob(f"*/{name}")):
+        with torch.device("meta"):
+            head = AlignmentHead(AlignmentHeadConfig.from_pretrained(folder))
+        head.load_state_dict(load_file(folder / SAFE_WEIGHTS_NAME), assign=True)
+        heads.append(head.eval())
+    return heads
+
 
 def bundled_head(network: Network, name: str) -> AlignmentHead | None:
     """The head of this name that ships with abreast, if there is one for this model."""
-    for folder in sorted(BUNDLED.glob(f"*/{name}")):
-        if head_fits(AlignmentHeadConfig.from_pretrained(folder), network):
-            return AlignmentHead.from_pretrained(folder, dtype=network.dtype).to(network.device)
+    for head in _read_bundled(name):
+        if head_fits(head.config, network):
+            return copy.deepcopy(head).to(network.device, network.dtype)
     return None
 
 
 def open_head(network: Network, head: AlignmentHead | str | Path) -> AlignmentHead:
-    """`head` is a head, its folder or Hub name, or "no-gold" for the bundled one that saw no gold links."""
-    if head == "no-gold":
-        bundled = bundled_head(network, "alignment-head-no-gold")
+    """`head` is a head, its folder or Hub name, or the name of a bundled one."""
+    if isinstance(head, str) and head in _BUNDLED_NAMES:
+        bundled = bundled_head(network, _BUNDLED_NAMES[head])
         if bundled is None:
-            raise ValueError('The bundled head "no-gold" is for google-t5/t5-small only.')
+            raise ValueError(f'The head "{head}" is for google-t5/t5-small and models tuned from it.')
         return bundled
     opened = head if isinstance(head, AlignmentHead) else AlignmentHead.from_pretrained(head)
     opened.check_fits(network)

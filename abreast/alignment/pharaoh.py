@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from abreast.files import read_lines
+from abreast.tokenization.words import Words
 
 from .links import WordLink
 
@@ -22,6 +23,11 @@ class Labels(NamedTuple):
     possible: frozenset[WordLink]
 
 
+def spaced_words(text: str) -> Words:
+    """The words that Pharaoh links count: those between spaces."""
+    return Words(text, [match.span() for match in _WORD.finditer(text)])
+
+
 def split_words(text: str) -> list[str]:
     return _WORD.findall(text)
 
@@ -36,9 +42,13 @@ def split_pair(line: str, where: str) -> tuple[str, str]:
     return sides[0].strip(), sides[1].strip()
 
 
+def line_name(path: str | Path | None, number: int) -> str:
+    return f"Line {number} of {path or 'standard input'}"
+
+
 def _numbered_lines(path: str | Path | None) -> Iterator[tuple[str, str]]:
     for number, line in enumerate(read_lines(path), 1):
-        yield line, f"Line {number} of {path or 'standard input'}"
+        yield line, line_name(path, number)
 
 
 def read_pairs(path: str | Path | None) -> Iterator[tuple[str, str]]:
@@ -48,6 +58,10 @@ def read_pairs(path: str | Path | None) -> Iterator[tuple[str, str]]:
 
 def format_links(links: Iterable[WordLink]) -> str:
     return " ".join(f"{i}-{j}" for i, j in links)
+
+
+def format_labels(labels: Labels, base: int = 0) -> str:
+    return " ".join(f"{i + base}{'-' if (i, j) in labels.sure else 'p'}{j + base}" for i, j in sorted(labels.possible))
 
 
 def parse_links(text: str, base: int = 0, where: str = "The text") -> Labels:
@@ -72,9 +86,8 @@ def check_range(links: Iterable[WordLink], lengths: tuple[int, int], base: int, 
     for i, j in links:
         if not (0 <= i < lengths[0] and 0 <= j < lengths[1]):
             hint = "Do the links count from 1?" if base == 0 else "Are the sides swapped?"
-            raise ValueError(
-                f"{where} has the link {i + base}-{j + base}, but its pair has {lengths[0]} and {lengths[1]} words. {hint}"
-            )
+            words = f"{lengths[0]} and {lengths[1]} words"
+            raise ValueError(f"{where} has the link {i + base}-{j + base}, but its pair has {words}. {hint}")
 
 
 def read_links(path: str | Path, base: int = 0, lengths: list[tuple[int, int]] | None = None) -> list[Labels]:

@@ -1,9 +1,10 @@
 """The network as a Transformers model: `from_pretrained`, `forward` and `generate`."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -34,6 +35,8 @@ class TranslationOutput(ModelOutput):
 
 class AbreastForTranslation(Network, GenerationMixin):
     """A T5, Marian, BART, mBART or M2M100/NLLB translator, or a new one built from an `AbreastConfig`."""
+
+    add_alignments: ClassVar[Callable[..., ModelOutput]]  # Set by `registration`: alignment builds on this module.
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: str | Path, *args: Any, **kwargs: Any) -> Self:
@@ -131,6 +134,7 @@ class AbreastForTranslation(Network, GenerationMixin):
         inputs: Tensor | None = None,
         generation_config: Any = None,
         num_segments: int | None = None,
+        return_alignment: bool = False,
         **kwargs: Any,
     ) -> Any:
         """Stock `generate` at `num_segments=1`. Above that it writes segments, and also takes:
@@ -138,7 +142,18 @@ class AbreastForTranslation(Network, GenerationMixin):
         `return_segments`: gives a `SegmentedOutput`, with each sentence's segments and deleted ones marked.
         `first_tokens`: a token id or None for each segment, forced as its first. There are then exactly that many.
         `guard`: whether to repair or redo a doubtful sentence. It is on unless tokens are forced.
+
+        With `return_alignment`, at any K, the output has `sequences` and an `Alignment` for each in `alignments`.
+        Its words come from `tokenizer`, which defaults to the checkpoint's.
         """
+        if return_alignment:
+            source, tokenizer = kwargs.get("input_ids", inputs), kwargs.get("tokenizer")
+            if source is None:
+                raise ValueError("return_alignment needs input_ids.")
+            if "stop_strings" not in kwargs:
+                kwargs.pop("tokenizer", None)
+            output = self.generate(inputs, generation_config, num_segments, **kwargs)
+            return type(self).add_alignments(self, output, source, tokenizer)
         num_segments = self.config.num_segments if num_segments is None else num_segments
         check_count("num_segments", num_segments)
         if num_segments > 1:

@@ -14,11 +14,15 @@ from .segment_search import search_segments
 
 def search(backend: Backend, sources: Sequence[Sequence[int]], settings: SearchSettings) -> list[list[Hypothesis]]:
     """Each source's `num_return_sequences` best translations, best first."""
+    encoded = backend.encode(sources)
     if settings.num_segments > 1:
-        return search_segments(backend, sources, settings, _greedy)
-    decoding = Decoding(backend, sources, settings)
-    caps = settings.caps(backend.config, sources)
-    return (_greedy if settings.num_beams == 1 else _beams)(decoding, caps)
+        found = search_segments(backend, sources, settings, _greedy, encoded)
+    else:
+        decoding = Decoding(backend, sources, settings, encoded)
+        found = (_greedy if settings.num_beams == 1 else _beams)(decoding, settings.caps(backend.config, sources))
+    for hypotheses, states in zip(found, encoded[0], strict=True):
+        hypotheses[0].source_states = states
+    return found
 
 
 def _read_start(decoding: Decoding) -> Array:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from torch import Tensor
@@ -45,12 +46,12 @@ def gather_anchors(states: Array, starts: np.ndarray) -> list[Array]:
 
 
 def search_segments(
-    backend: Backend, sources: Sequence[Sequence[int]], settings: SearchSettings, greedy: Greedy
+    backend: Backend, sources: Sequence[Sequence[int]], settings: SearchSettings, greedy: Greedy, encoded: Any
 ) -> list[list[Hypothesis]]:
     """`greedy` translates the sentences that are not worth cutting, and those that the guard rejects."""
     part = segment_settings(backend.config, settings.num_segments)
     check_languages(backend.config, part, sources, settings.start)
-    states, mask = backend.encode(sources)
+    states, mask = encoded
     plans = _plan(backend, sources, states, settings, part)
     caps = settings.caps(backend.config, sources)
 
@@ -175,7 +176,7 @@ def _write(decoding: Decoding, plans: Sequence[_Plan], part: SegmentSettings) ->
         if not going_on:
             break
         if len(going_on) < len(running) and len(real) > 1:
-            kept = decoding.drop_finished(real[:, position + 1].any(1))
+            kept = decoding.drop_finished(real[:, position + 1].sum(1) > 0)
             if kept is not None:
                 real, tokens, offsets, by_phase = real[kept], tokens[kept], offsets[kept], by_phase[:, kept]
                 sentences, moved = decoding.sentences.tolist(), {old: new for new, old in enumerate(kept.tolist())}

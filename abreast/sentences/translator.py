@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from transformers import GenerationConfig, PreTrainedModel, PreTrainedTokenizerBase
 
+from ..alignment.linker import Linker
 from ..engine.backend import OnnxBackend
 from ..engine.inference import Backends, as_core, check_engine
 from ..modeling.decoding import Hypothesis
@@ -43,6 +44,7 @@ class Translator:
         self.tokenizer, self.engine = tokenizer, engine
         self.backends = Backends(self.model, engine) if isinstance(self.model, AbreastForTranslation) else None
         self._shortlists = lru_cache(maxsize=16)(self._find_shortlist)
+        self.linker = Linker(self.model) if self.backends else None
         self._pairs = lru_cache(maxsize=256)(self._make_pair)
 
     def _make_pair(self, languages: tuple[str | None, str | None, str | None], start: tuple[Any, ...]) -> LanguagePair:
@@ -151,7 +153,11 @@ class SentenceTranslator:
 
         def translate(batch: list[int]) -> list[list[Translation]]:
             found = run_search([sources[i] for i in batch], self.settings)
-            return [self._finish(sources[i], best, run_search) for i, best in zip(batch, found, strict=True)]
+            finished = [self._finish(sources[i], best, run_search) for i, best in zip(batch, found, strict=True)]
+            if align:
+                encoded = [(sources[i], best[0].source_states) for i, best in zip(batch, found, strict=True)]
+                self._add_links([sentences[i] for i in batch], finished, encoded, alone=workers == 1)
+            return finished
 
         results = run_batches(translate, batches, workers)
         for tokens, candidates in zip(pieces, results, strict=True):
@@ -160,6 +166,22 @@ class SentenceTranslator:
                     f"Only the first {limit} of the source's {len(tokens)} tokens were translated."
                 )
         return results
+
+    def _add_links(
+        self, sentences: list[str], results: list[list[Translation]], encoded: list[tuple[list[int], Any]], alone: bool
+    ) -> None:
+        """The links are those that aligning each pair afterwards would give. Other model types get none."""
+        backends, linker = self.translator.backends, self.translator.linker
+        if backends is None or linker is None:
+            return
+        backend = backends.get(self.pair)
+        if isinstance(backend, OnnxBackend) and not alone:
+            backend = backend.single_threaded()
+        rows = [(row, candidate) for row, candidates in enumerate(results) for candidate in candidates]
+        texts = [(sentences[row], candidate.text) for row, candidate in rows]
+        known = None if self._stock else [encoded[row] for row, _ in rows]
+        for (_, candidate), links in zip(rows, linker.link_translations(backend, self.pair, texts, known), strict=True):
+            candidate.links = links
 
     def _plan(self, lengths: list[int]) -> tuple[Search, list[list[int]], int]:
         """The search to call, its batches, and how many of them to run at once."""

@@ -46,7 +46,7 @@ def _choose(code: str, known: Collection[str], side: str) -> str:
     return matches[0]
 
 
-def _language_tokens(tokenizer: PreTrainedTokenizerBase) -> dict[str, int]:
+def language_tokens(tokenizer: PreTrainedTokenizerBase) -> dict[str, int]:
     if hasattr(tokenizer, "lang_code_to_id"):
         return dict(tokenizer.lang_code_to_id)
     if hasattr(tokenizer, "set_src_lang_special_tokens"):  # NLLB
@@ -76,7 +76,7 @@ class LanguagePair:
         first = generation.decoder_start_token_id
         start = [generation.bos_token_id if first is None else first, generation.forced_bos_token_id]
 
-        tokens = _language_tokens(tokenizer)
+        tokens = language_tokens(tokenizer)
         if tokens:
             self._choose_tokens(tokens, start)
         self.prefix = self._default_prefix(config, by_token=bool(tokens)) if prefix is None else prefix
