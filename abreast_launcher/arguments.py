@@ -1,6 +1,6 @@
 """Every command's arguments. Nothing here may import more than the standard library."""
 
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from typing import Any, NoReturn
 
 DEFAULT_MODEL = "google-t5/t5-small"
@@ -22,6 +22,10 @@ def count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise ArgumentTypeError(f"must be a whole number, 1 or more, not {text!r}")
     return int(text)
+
+
+def indices(text: str) -> list[int]:
+    return [int(index) for index in text.split(",")]
 
 
 def add_checkpoint(parser: ArgumentParser, languages_required: bool = False) -> None:
@@ -61,6 +65,32 @@ def _translate(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="write one JSON object a line")
 
 
+def add_linking(parser: ArgumentParser) -> None:
+    methods = ["head", "eam", "attention", "pd", "embedding", "pmi"]
+    joins = ["intersection", "union", "grow-diag", "grow-diag-final", "grow-diag-final-and"]
+    parser.add_argument("--method", choices=methods, help="how to align (default: the best that the model has)")
+    parser.add_argument("--head", help="a trained alignment head: a folder, a Hub name, or no-gold")
+    parser.add_argument("--hard", action="store_true", help="link each target word to its best source word")
+    parser.add_argument("--threshold", type=float, metavar="SCORE", help="link the words that score above this")
+    parser.add_argument("--symmetrize", choices=joins, help="join the best links of the two directions")
+    for name in ("layers", "heads"):
+        parser.add_argument(f"--{name}", type=indices, metavar="I,J", help=f"the attention {name} to average, from 0")
+    parser.add_argument("--shifted", action=BooleanOptionalAction, help="read attention where a word is the input")
+
+
+def _align(parser: ArgumentParser) -> None:
+    """link the words of 'source ||| target' lines, and write links such as '0-0 1-2'"""
+    parser.add_argument("file", nargs="?", metavar="FILE", help="words between spaces (default: standard input)")
+    parser.add_argument("--output", metavar="FILE", help="written whole or not at all (default: standard output)")
+    add_model(parser)
+    parser.add_argument("--prefix", help="text to put before each source, in place of the model's own")
+    add_linking(parser)
+    parser.add_argument("--soft", action="store_true", help="write all the scores, as Marian does")
+    parser.add_argument("--raw", action="store_true", help="the text is not tokenized: find its words; implies --json")
+    parser.add_argument("--json", action="store_true", help="write words, offsets and scores, one object a line")
+    parser.add_argument("--svg", metavar="FOLDER", help="also draw each pair; with --soft, as a heat map")
+
+
 def _distill(parser: ArgumentParser) -> None:
     """write the model's translations of a corpus, for training; a stopped run resumes"""
     parser.add_argument("file", metavar="FILE", help="a text file, a corpus file or the name of a data set")
@@ -80,13 +110,17 @@ def _shortlist(parser: ArgumentParser) -> None:
 
 
 def _evaluate(parser: ArgumentParser) -> None:
-    """score translations by BLEU, chrF, repetition and omission"""
+    """score translations by BLEU, chrF, repetition and omission, or word links by AER"""
     parser.add_argument("file", metavar="FILE", help="a corpus file with references, or the name of a data set")
     parser.add_argument("--target-file", metavar="FILE", help="the references of a text file, line by line")
     parser.add_argument("--split", default="test", help="the split of a data set (default: %(default)s)")
     parser.add_argument("--translations", metavar="FILE", help="score these lines, and not the model")
     add_model(parser)
     add_search(parser)
+    parser.add_argument("--gold", metavar="FILE", help="gold links, for AER; FILE then has 'source ||| target' lines")
+    parser.add_argument("--gold-base", type=int, choices=[0, 1], default=0, help="the number of a gold first word")
+    parser.add_argument("--links", metavar="FILE", help="score these links, and not the model's")
+    add_linking(parser)
     parser.add_argument("--json", action="store_true", help="write the figures as one JSON object")
 
 
@@ -105,11 +139,12 @@ def _train(parser: ArgumentParser) -> None:
         methods.add_parser(name, help=summary, add_help=False).set_defaults(rest=[])
 
 
-_METHODS = {"recoversat": "segments, from source text"}
+_METHODS = {"recoversat": "segments, from source text", "align": "word alignment, from parallel text"}
 
 # Each is run by the module of its name in `abreast.cli`.
 _COMMANDS = {
     "translate": _translate,
+    "align": _align,
     "distill": _distill,
     "shortlist": _shortlist,
     "train": _train,

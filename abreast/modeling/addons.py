@@ -36,7 +36,8 @@ def is_base_weight(name: str) -> bool:
     return name == "output_bias" or bool(_BASE_WEIGHT.fullmatch(name))
 
 
-def _sample(base: Network) -> Tensor:
+def base_sample(base: Network) -> Tensor:
+    """A few numbers from each of the base's weights: enough to tell it from any other."""
     weights = sorted(pair for pair in base.named_parameters() if is_base_weight(pair[0]))
     return torch.cat([weight.detach().flatten()[weight.numel() // 2 :][:_SAMPLE_SIZE].cpu() for _, weight in weights])
 
@@ -47,7 +48,7 @@ def save_addon(
     """`settings` must be JSON. The tensors keep their types."""
     header = {"format": ADDON_FORMAT, "kind": kind, "base_model": base.config.base_model, "settings": dict(settings)}
     stored = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    save_file(stored | {_SAMPLE: _sample(base)}, path, {"abreast": json.dumps(header)})
+    save_file(stored | {_SAMPLE: base_sample(base)}, path, {"abreast": json.dumps(header)})
 
 
 def _read(path: str | Path, base: Network, kind: str) -> tuple[Addon | None, str | None]:
@@ -62,7 +63,7 @@ def _read(path: str | Path, base: Network, kind: str) -> tuple[Addon | None, str
                 )
             if header.get("kind") != kind:
                 raise ValueError(f"{path} is not an abreast add-on of the kind {kind!r}.")
-            saved, own = file.get_tensor(_SAMPLE), _sample(base)
+            saved, own = file.get_tensor(_SAMPLE), base_sample(base)
             coarser = min(saved.dtype, own.dtype, key=lambda dtype: dtype.itemsize)
             if not torch.equal(saved.to(coarser), own.to(coarser)):
                 return None, header["base_model"]

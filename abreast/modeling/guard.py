@@ -1,4 +1,4 @@
-"""Catches the errors that segments cause: a runaway segment, a lost phrase, or words written on both sides of a seam."""
+"""Catches the errors that segments cause: a runaway, a lost phrase, or words written on both sides of a seam."""
 
 from collections.abc import Sequence
 

@@ -23,9 +23,10 @@ class RecoverSATForTranslation(AbreastForTranslation):
         *args: Any,
         num_segments: int | None = None,
         addon: str | Path | None = None,
+        bundled: bool = True,
         **kwargs: Any,
     ) -> Self:
-        """Takes its segments from `addon`, or the checkpoint, or the ones bundled for its weights.
+        """Takes its segments from `addon`, or the checkpoint, or else, with `bundled`, any that ship for its weights.
 
         A model that finds none must go through `RecoverSATTrainer` before it can use more than one segment.
         """
@@ -37,7 +38,9 @@ class RecoverSATForTranslation(AbreastForTranslation):
             load_segments(model, addon)
         if num_segments is not None:
             model.config.num_segments = num_segments
-        if attach_bundled(model) and model.config.segments["trained"]:
+        if bundled:
+            attach_bundled(model)
+        if model.segments is not None:
             require_segments(model, model.config.num_segments)
         return loaded
 

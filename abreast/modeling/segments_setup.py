@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import torch
@@ -17,6 +17,8 @@ from .segments import DELETE, Segments, SegmentSettings
 
 ADDON_KIND = "segments"
 
+_COMPRESSED_SIZE = 1 << 14
+_SCALE = ":scale"
 _ATTACHING = threading.Lock()
 
 
@@ -56,19 +58,35 @@ def _segment_weights(model: Network) -> dict[str, Tensor]:
     return {name: weight for name, weight in model.state_dict().items() if is_segment_weight(name)}
 
 
+def _compress(weights: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Large matrices as int8, with a scale for each row. That is finer than the engine's own rounding."""
+    stored = {}
+    for name, weight in weights.items():
+        if weight.ndim == 2 and weight.numel() >= _COMPRESSED_SIZE:
+            stored[name + _SCALE] = scale = weight.float().abs().amax(1, keepdim=True).clamp(min=1e-20) / 127
+            weight = (weight / scale).round().to(torch.int8)
+        stored[name] = weight
+    return stored
+
+
+def _decompress(stored: dict[str, Tensor]) -> dict[str, Tensor]:
+    weights = {name: weight for name, weight in stored.items() if not name.endswith(_SCALE)}
+    return weights | {name: weights[name] * stored[name + _SCALE] for name in weights if name + _SCALE in stored}
+
+
 def save_segments(model: Network, path: str | Path) -> None:
-    """Saves the segments alone, in half precision. They are of use only if the base was frozen."""
     settings = segment_settings(model.config, 1)
-    weights = {name: w.half() if w.is_floating_point() else w for name, w in _segment_weights(model).items()}
-    save_addon(path, model, ADDON_KIND, weights, asdict(settings))
+    if not settings.rank:
+        raise ValueError("These segments were trained together with their base, so save the whole model.")
+    save_addon(path, model, ADDON_KIND, _compress(_segment_weights(model)), asdict(settings))
 
 
 def _attach(model: Network, addon: Addon) -> None:
     # Trained only once the weights are in: another thread may be looking.
-    _build(model, SegmentSettings(**addon.settings | {"trained": False}))
+    _build(model, replace(SegmentSettings(**addon.settings), trained=False))
     if missing := sorted(_segment_weights(model).keys() - addon.tensors.keys()):
         raise OSError(f"The segments add-on lacks {len(missing)} of its weights, such as {missing[0]}.")
-    model.load_state_dict(addon.tensors, strict=False)
+    model.load_state_dict(_decompress(addon.tensors), strict=False)
     model.config.segments = dict(addon.settings)
 
 
@@ -76,12 +94,11 @@ def load_segments(model: Network, path: str | Path) -> None:
     _attach(model, load_addon(path, model, ADDON_KIND))
 
 
-def attach_bundled(model: Network) -> bool:
-    """Gives a model without segments the ones that ship with abreast for its weights. Tells whether it has any now."""
+def attach_bundled(model: Network) -> None:
+    """Gives a model without segments the ones that ship with abreast for its weights."""
     with _ATTACHING:
         if model.segments is None and (found := find_bundled(model, ADDON_KIND)):
             _attach(model, found[0])
-    return model.segments is not None
 
 
 def require_segments(model: Network, num_segments: int) -> None:

@@ -27,13 +27,15 @@ class AbreastTrainingArguments(Seq2SeqTrainingArguments):
         metadata={"help": "Compute in bfloat16 where the hardware has instructions for it. Weights stay as they are."},
     )
 
+    use_cpu: bool = field(default=False, metadata={"help": "Train on the CPU, though there is a GPU."})
+    dataloader_pin_memory: bool = field(default=True, metadata={"help": "Pin batches in memory, for a GPU."})
+    ddp_find_unused_parameters: bool = field(default=True, metadata={"help": "Let a process leave weights unused."})
+
     def __post_init__(self) -> None:
         # Without it, processes started for CPU training would each train alone.
         self.use_cpu = self.use_cpu or not torch.accelerator.is_available()
         self.dataloader_pin_memory = self.dataloader_pin_memory and not self.use_cpu
         self.remove_unused_columns = False  # Our collators read columns that `forward` does not name.
-        if self.ddp_find_unused_parameters is None:
-            self.ddp_find_unused_parameters = True
         super().__post_init__()
 
 

@@ -81,5 +81,5 @@ class Packed:
         offsets = torch.cat(by_lane, 1)[np.arange(len(mask))[:, None], self.lanes + most * (phases > 0)]
         places = self.lanes, self.positions
         own = layout.lane_relations(model.config, len(settings.start), places, places) * self.real[:, None, :]
-        queries = Queries(*map(model.tensor, (self.tokens, self.positions, own, cross)), offsets)
+        queries = Queries(*map(model.tensor, (self.tokens, self.positions, own, cross)))._replace(offsets=offsets)
         return model.decode(queries, model.remember(states, segmented=True))[0]

@@ -1,11 +1,12 @@
-"""How fast each of the segments' weights should move. Checkpoints' matrices differ a hundredfold in scale."""
+"""How fast each weight should move. Checkpoints' matrices differ a hundredfold in scale."""
 
+from ..modeling.addons import is_base_weight
 from ..modeling.layers import Linear
 from ..modeling.model import AbreastForTranslation
 
-_BIAS_SCALE = 40.0  # Attention biases and logits must move by whole units.
-_VECTOR_SCALE = 10.0
-_SCORER_SCALE = 1.5
+_BIAS_SCALE = 80.0  # Attention biases and logits must move by whole units.
+_VECTOR_SCALE = 20.0
+_SCORER_SCALE = 0.7
 
 
 def natural_scales(model: AbreastForTranslation) -> dict[str, float]:
@@ -25,6 +26,11 @@ def natural_scales(model: AbreastForTranslation) -> dict[str, float]:
     if config.family is None:  # A new model's weights are all small, and will grow.
         scales = {name: scale for name, scale in scales.items() if name.endswith("bias")}
     scales = {f"segments.{name}": scale for name, scale in scales.items()}
+    if config.family is not None:
+        matrices = {
+            name: weight for name, weight in model.named_parameters() if weight.ndim > 1 and weight.requires_grad
+        }
+        scales |= {name: weight.std().item() for name, weight in matrices.items() if is_base_weight(name)}
     for name, module in model.named_modules():
         if isinstance(module, Linear) and module.segment_update is not None:
             scales[f"{name}.segment_update.up"] = module.weight.detach().float().std().item() * module.in_features**0.5

@@ -41,9 +41,9 @@ class RecoverSATTrainingArguments(AbreastTrainingArguments):
         4096, "With a frozen base, the softmax covers this many common tokens and the sentence's own. 0 for all."
     )
 
-    learning_rate: float = _option(6e-4, "With a frozen base, each weight's rate is this times its natural scale.")
+    learning_rate: float = _option(1.5e-3, "For a checkpoint, each weight's rate is this times its natural scale.")
     label_smoothing_factor: float | None = _option(None, "By recipe: 0 or 0.15.")  # type: ignore[assignment]
-    num_train_epochs: float = _option(2.0, "Passes over the training set.")
+    num_train_epochs: float = _option(-1, "Passes over the training set. By default one, or up to 4 over a small set.")
     per_device_train_batch_size: int = _option(24, "Sentences in a batch.")
     warmup_steps: float = _option(0.03, "Steps of warm-up, or below 1 their share of all steps.")
     adam_beta2: float = _option(0.98, "Adam's second decay rate.")
