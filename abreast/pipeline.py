@@ -132,7 +132,7 @@ class _Call:
                 translator.tokenizer, pair.src_lang, pair.tgt_lang, self._sentences.max_source_tokens
             ).translate,
             translate_sentences=self._translate_sentences,
-            format=options.get("format", "text"),
+            format=options.get("format") or "text",
             glossary=_open_glossary(options.get("glossary"), pair),
             split_sentences=options.get("split_sentences", True),
             align=bool(options.get("return_alignment")),
@@ -146,8 +146,8 @@ class _Call:
         for index, text in enumerate(texts):
             if not isinstance(text, str):
                 raise TypeError(f"Only text can be translated, not {type(text).__name__}.")
-            code = _TARGET_CODE.match(text) if self._codes and text.startswith(self._codes) else None
-            groups.setdefault(code[0] if code else "", []).append(index)
+            match = _TARGET_CODE.match(text) if text.startswith(self._codes) else None
+            groups.setdefault(match[0] if match else "", []).append(index)
         results: dict[int, list[Result]] = {}
         for code, indices in groups.items():
             if code:

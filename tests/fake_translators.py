@@ -2,9 +2,26 @@
 
 import random
 import re
+from functools import cache
 
+from hypothesis import settings
+from transformers import AutoTokenizer
+
+from abreast.documents import DocumentTranslator
 from abreast.tokenization.words import find_words
 from abreast.translation import Link, Translation
+
+seeded = settings(max_examples=200, derandomize=True, deadline=None, database=None)
+
+
+@cache
+def t5_tokenizer():
+    return AutoTokenizer.from_pretrained("google-t5/t5-small")
+
+
+def translate(text, model=None, languages=("en", "de"), max_tokens=500, **options):
+    documents = DocumentTranslator(t5_tokenizer(), *languages, max_tokens)
+    return documents.translate([text], model or faithful(), **options)[0][0]
 
 
 class Fake:

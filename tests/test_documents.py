@@ -4,17 +4,15 @@ import random
 import re
 
 import pytest
-from fake_translators import Fake, careless, faithful, mark, reversing
-from hypothesis import given, settings
+from fake_translators import Fake, careless, faithful, mark, reversing, seeded, t5_tokenizer, translate
+from hypothesis import given
 from hypothesis import strategies as st
-from transformers import AutoTokenizer
+from small_tokenizers import FAMILIES, small_tokenizer
 
 from abreast.documents import DocumentTranslator, project_spans
 from abreast.tokenization.rewriting import Rewrite
 from abreast.tokenization.spelling import spell_unknown
 from abreast.translation import Translation
-
-seeded = settings(max_examples=200, derandomize=True, deadline=None, database=None)
 
 PROTECTED = [
     *"{name} {{guest}} {0} {} {price:.2f} ${HOME} $PATH %s %d %1$s %(user)s %.2f %@ %{id} %USER% #{x} [[page]]".split(),
@@ -26,20 +24,6 @@ PROTECTED = [
     "`ls -l`",
     "550e8400-e29b-41d4-a716-446655440000",
 ]
-
-
-@pytest.fixture(scope="module")
-def tokenizer():
-    return AutoTokenizer.from_pretrained("google-t5/t5-small")
-
-
-@pytest.fixture(scope="module")
-def translate(tokenizer):
-    def run(text, model=None, languages=("en", "de"), max_tokens=500, **options):
-        documents = DocumentTranslator(tokenizer, *languages, max_tokens)
-        return documents.translate([text], model or faithful(), **options)[0][0]
-
-    return run
 
 
 def answering(*answers):
@@ -62,21 +46,21 @@ def answering(*answers):
         ("The in\u00advoice  is\u00a0late", "en", ["The invoice is late"]),
     ],
 )
-def test_what_the_model_reads(translate, text, language, sentences):
+def test_what_the_model_reads(text, language, sentences):
     model = faithful()
     translate(text, model, (language, "fr"))
     assert model.seen == (sentences or ["Der Markt öffnet am 9. Mai um ca. 8 Uhr.", "Kommst du?"])
     assert not model.aligned
 
 
-def test_splitting_can_be_replaced_or_switched_off(translate):
+def test_splitting_can_be_replaced_or_switched_off():
     assert translate("Go; stop. Go", answering("a", "b"), split_sentences=lambda t: t.split(";")).text == "a b"
     assert translate("Go. Stop.\nGo", answering("a", "b"), split_sentences=False).text == "a\nb"
     with pytest.raises(ValueError, match="parts of its text"):
         translate("Go", split_sentences=lambda text: ["Stop"])
 
 
-def test_a_paragraph_longer_than_the_splitters_window(translate):
+def test_a_paragraph_longer_than_the_splitters_window():
     model = faithful()
     sentences = [f"Mr. Smith saw {n} owls in the U.S. Army camp." for n in range(100, 500)]
     translate(" ".join(sentences), model)
@@ -86,28 +70,28 @@ def test_a_paragraph_longer_than_the_splitters_window(translate):
 @pytest.mark.parametrize(
     "text", ["", " \n\t", "*** --- !!!", "🥖 🥖", "1,500", "{name}: %d", "https://a.org/b", "東京"]
 )
-def test_text_without_words_is_returned_unread(translate, text):
+def test_text_without_words_is_returned_unread(text):
     assert translate(text, answering()).text == text
 
 
-def test_long_sentences_are_cut_to_fit_and_lose_nothing(translate, tokenizer):
+def test_long_sentences_are_cut_to_fit_and_lose_nothing():
     rng = random.Random(0)
     words = ["".join(rng.choices("bcdfghaeiou", k=7)) + rng.choice(["", "", "", ","]) for _ in range(400)]
     for split in (True, False):
         model = faithful()
         result = translate(" ".join(words), model, max_tokens=60, split_sentences=split)
         assert result.text == re.sub(r"\w+", lambda word: mark(word[0]), " ".join(words))
-        assert max(len(tokenizer.tokenize(sentence)) for sentence in model.seen) <= 60
+        assert max(len(t5_tokenizer().tokenize(sentence)) for sentence in model.seen) <= 60
 
 
-def test_a_skipped_clause_is_translated_in_halves(translate):
+def test_a_skipped_clause_is_translated_in_halves():
     lazy = Fake(lambda words: list(enumerate(words))[: 3 if len(words) > 8 else None])
     text = "The ferry left the harbour late, but the passengers did not mind"
     assert translate(text, lazy).text == text
 
 
 @pytest.mark.parametrize("span", PROTECTED)
-def test_a_protected_span_stays_in_its_sentence_and_its_place(translate, span):
+def test_a_protected_span_stays_in_its_sentence_and_its_place(span):
     model = reversing()
     result = translate(f"People send {span} every day.", model)
     expected = [f"dayo everyo {span} sendo Peopleo.", f"dayo everyo sendo {span} Peopleo."]  # an emoji follows its word
@@ -117,7 +101,7 @@ def test_a_protected_span_stays_in_its_sentence_and_its_place(translate, span):
 
 @seeded
 @given(st.lists(st.sampled_from(PROTECTED), min_size=1, max_size=14, unique=True), st.randoms(use_true_random=False))
-def test_each_protected_span_survives_a_careless_model_once(translate, spans, rng):
+def test_each_protected_span_survives_a_careless_model_once(spans, rng):
     text = "".join(f"{rng.choice(['We saw', 'and then', 'but. Now'])} {span} " for span in spans) + "today."
     result = translate(text, careless(), align=True)
     for span in spans:
@@ -129,7 +113,7 @@ def test_each_protected_span_survives_a_careless_model_once(translate, spans, rn
 
 @seeded
 @given(st.lists(st.text() | st.sampled_from([*PROTECTED, " ", "\n", "\r\n", "\t", "Go on. ", "STOP NOW ", "1,5"])))
-def test_any_text_keeps_its_line_ends_and_indents(translate, parts):
+def test_any_text_keeps_its_line_ends_and_indents(parts):
     def layout(text):
         return re.findall(r"^[^\S\n]*|\r?\n|[\t\x85\u2028\u2029]", text, re.MULTILINE)
 
@@ -139,7 +123,16 @@ def test_any_text_keeps_its_line_ends_and_indents(translate, parts):
     assert all(link.source[1] <= len(text) and link.target[1] <= len(result.text) for link in result.links)
 
 
-def test_stand_ins_avoid_the_texts_own_words(translate):
+@pytest.mark.parametrize("family", FAMILIES)
+def test_what_is_hidden_depends_on_the_tokenizer(family, tmp_path):
+    tokenizer, model = small_tokenizer(family, tmp_path), faithful()
+    control = max(tokenizer.all_special_tokens, key=len)
+    [[result]] = DocumentTranslator(tokenizer, "en", None, 500).translate([f"the {control} “hunt” Łódź"], model)
+    assert result.text.replace('"', "“", 1).replace('"', "”") == f"theo {control} “hunto” Łódź"
+    assert control not in model.seen[0] and ("Łódź" in model.seen[0]) == (family == "bart")
+
+
+def test_stand_ins_avoid_the_texts_own_words():
     assert translate("The ZX and QX cost 47 for {a} or %d").text == "Theo ZX ando QX costo 47 foro {a} oro %d"
 
 
@@ -158,16 +151,16 @@ def test_stand_ins_avoid_the_texts_own_words(translate):
         ("-1,500", "ZX", "-1.500"),
     ],
 )
-def test_numbers_keep_their_value(translate, source, written, expected):
+def test_numbers_keep_their_value(source, written, expected):
     assert translate(f"it is {source}", answering(f"es ist {written}")).text == f"es ist {expected}"
 
 
-def test_a_changed_number_or_code_is_retried_behind_a_stand_in(translate):
+def test_a_changed_number_or_code_is_retried_behind_a_stand_in():
     model = answering("Kiste AB1243 wiegt 135 kg", "Kiste ZX wiegt 47 kg")
     assert translate("Crate AB1234 weighs 153 kg", model).text == "Kiste AB1234 wiegt 153 kg"
 
 
-def test_what_stays_wrong_is_named(translate):
+def test_what_stays_wrong_is_named():
     assert "{name}" in translate("Hello {name}", answering(*["Hallo"] * 3)).warnings[0]
     assert "changed places" in translate("Copy %s to %s now", reversing()).warnings[0]
     assert not translate("Copy %1$s to %2$s now", reversing()).warnings
@@ -175,14 +168,19 @@ def test_what_stays_wrong_is_named(translate):
     assert empty.text == "Hello there" and "no translation" in empty.warnings[0]
 
 
-def test_capitals(translate):
+def test_typography_that_tokenizers_flatten_is_put_back():
+    model = answering("Dr. Berg ging 5 km... zu Fuß")
+    assert translate("Dr.\u00a0Berg walked 5\u00a0km…", model).text == "Dr.\u00a0Berg ging 5\u00a0km… zu Fuß"
+
+
+def test_capitals():
     model = faithful()
     assert translate("SEND {name} TO LONDON AND THE USA", model).text == "SENDO {name} TOO LONDONO ANDO THEO USA"
     assert model.seen == ["Send ZX to London and the USA"]
     assert translate("The NATO door is CLOSED now.", reversing()).text == "nowo CLOSEDO iso dooro NATO Theo."
 
 
-def test_glossary(translate):
+def test_glossary():
     glossary = {"ferry": "Fährschiff", "ferry  port": "Hafen", "Apple": None, "C++": "", "oil": "Öl"}
     result = translate("Ferry port: Apple sells oil, an apple, C++ and a ferry to ferrymen", glossary=glossary)
     assert result.text == "Hafen: Apple sellso Öl, ano appleo, C++ ando a Fährschiff too ferrymeno"
@@ -192,9 +190,9 @@ def test_glossary(translate):
         translate("Go", glossary={"a": 1})
 
 
-def test_candidates_and_links_refer_to_the_whole_text(tokenizer):
+def test_candidates_and_links_refer_to_the_whole_text():
     texts = ["  Red owls.\n- Ask {name} now", "", "Blue"]
-    results = DocumentTranslator(tokenizer, "en", "de", 500).translate(texts, faithful(candidates=2), align=True)
+    results = DocumentTranslator(t5_tokenizer(), "en", "de", 500).translate(texts, faithful(candidates=2), align=True)
     assert [[one.text for one in result] for result in results] == [
         ["  Redo owlso.\n- Asko {name} nowo", "  Redo owlso.!\n- Asko {name} nowo!"],
         [""],
@@ -206,7 +204,7 @@ def test_candidates_and_links_refer_to_the_whole_text(tokenizer):
     assert all(target in (source, mark(source)) for source, target in pairs)
 
 
-def test_labelled_spans_are_projected(translate):
+def test_labelled_spans_are_projected():
     text = "Anna Berg visited New York City."
     result = translate(text, reversing(), align=True)
     links = [vars(link) for link in result.links if link.source != (10, 17)]
@@ -218,7 +216,7 @@ def test_labelled_spans_are_projected(translate):
         project_spans([{"start": 0, "end": 99}], text, result.text, links)
 
 
-def test_a_line_without_spaces_is_refused_past_the_limit(translate):
+def test_a_line_without_spaces_is_refused_past_the_limit():
     assert translate("x" * 100_000, answering()).text == "x" * 100_000
     with pytest.raises(ValueError, match="limit of 100,000"):
         translate("x" * 10_000_000)

@@ -42,6 +42,7 @@ def save(folder, name, text):
         ("a.csv", table(["en", "de"])),
         ("a.csv", "\ufeffOur corpus, v2\r\n\r\n" + table([" English", "German "], delimiter=";") + ";\r\n"),
         ("a.csv", table(["deu_Latn", "eng_Latn"], [pair[::-1] for pair in PAIRS], quoting=csv.QUOTE_ALL)),
+        ("a.csv", table(["en", "de"], lineterminator="\r")),
         ("a.tsv", table(["Source", "Target"], delimiter="\t")),
         ("a.tsv.gz", "en\tde\n" + "".join(f"{en}\t{de}\n" for en, de in PAIRS)),
     ],

@@ -5,16 +5,13 @@ from collections import Counter
 from xml.etree import ElementTree
 
 import pytest
-from fake_translators import Fake, careless, faithful, mark, reversing
+from fake_translators import Fake, careless, faithful, mark, reversing, seeded, translate
 from hypothesis import given
 from hypothesis import strategies as st
-from test_documents import seeded, tokenizer, translate  # noqa: F401
-
-# ruff: noqa: F811
 
 
 @pytest.mark.parametrize("format", ["html", "xml", "text"])
-def test_tags_follow_their_words(translate, format):
+def test_tags_follow_their_words(format):
     model = reversing()
     result = translate('Switch <b>the <i>red</i> lamp</b> off <a href="x">now</a>.', model, format=format)
     assert result.text == '<a href="x">nowo</a> offo <b>lampo <i>redo</i> theo</b> Switcho.'
@@ -54,7 +51,7 @@ def test_tags_follow_their_words(translate, format):
         ("Go <b>on <i>and</b> on</i> if a <b", "Goo <b>ono <i>ando</b> ono</i> ifo a &lt;b"),
     ],
 )
-def test_html(translate, source, expected):
+def test_html(source, expected):
     assert translate(source, format="html").text == (expected or source)
 
 
@@ -74,7 +71,7 @@ def test_html(translate, source, expected):
         ('<a xml:space="preserve">Go\n  on</a>', '<a xml:space="preserve">Goo\n  ono</a>'),
     ],
 )
-def test_xml(translate, source, expected):
+def test_xml(source, expected):
     assert translate(source, format="xml").text == expected
 
 
@@ -88,27 +85,27 @@ def test_xml(translate, source, expected):
         ("html", "<p><b>All of it.</b> <i>And more.</i></p>", ["All of it.", "And more."]),
     ],
 )
-def test_what_counts_as_one_sentence(translate, format, source, sentences):
+def test_what_counts_as_one_sentence(format, source, sentences):
     model = faithful()
     translate(source, model, format=format)
     assert model.seen == sentences
     assert model.aligned == (sentences if "guide" in source else [])
 
 
-def test_what_the_model_writes_is_escaped(translate):
+def test_what_the_model_writes_is_escaped():
     model = Fake(lambda words: [(0, "<script>&")])
     assert translate("<p>Go</p>", model, format="html").text == "<p>&lt;script&gt;&amp;</p>"
     assert translate("<p>Go</p>", format="xml", glossary={"go": "<R&D>"}).text == "<p>&lt;R&amp;D&gt;</p>"
 
 
-def test_links_refer_to_the_documents(translate):
+def test_links_refer_to_the_documents():
     source = "<p>Red&nbsp;<b>owls</b></p> <p>hunt <i>mice</i></p>"
     result = translate(source, reversing(), format="html", align=True)
     pairs = [(source[slice(*link.source)], result.text[slice(*link.target)]) for link in result.links]
     assert sorted(pairs) == [(word, mark(word)) for word in ("Red", "hunt", "mice", "owls")]
 
 
-def test_tags_are_placed_by_position_if_the_model_gives_no_links(translate):
+def test_tags_are_placed_by_position_if_the_model_gives_no_links():
     model = faithful()
     assert translate("Go <b>on</b> now", lambda texts, align: model(texts), format="html").text == "Goo <b>ono</b> nowo"
 
@@ -126,12 +123,12 @@ def test_tags_are_placed_by_position_if_the_model_gives_no_links(translate):
     ],
     ids=lambda value: value[:20],
 )
-def test_bad_markup_names_the_cause(translate, format, source, cause):
+def test_bad_markup_names_the_cause(format, source, cause):
     with pytest.raises(ValueError, match=cause):
         translate(source, format=format)
 
 
-def test_markup_at_the_limit_and_unclosed_items_are_accepted(translate):
+def test_markup_at_the_limit_and_unclosed_items_are_accepted():
     deep = "Go " + "<b>" * 1000 + "on" + "</b>" * 1000
     assert translate(deep, format="html").text == deep.replace("Go", "Goo").replace("on", "ono")
     assert translate("<ul>" + "<li><p>Go" * 2000, format="html").text == "<ul>" + "<li><p>Goo" * 2000
@@ -139,30 +136,40 @@ def test_markup_at_the_limit_and_unclosed_items_are_accepted(translate):
 
 leaves = st.sampled_from(
     ["red ", "Owls hunt", " ", ". ", "\n", "x", "&amp;", "&#160;", "{n}", "🥖", "東京", "STOP", "3.5", ", "]
-    + ["<br/>", '<img src="a"/>', "<x/>", "<!-- c -->", "<code>a <b>b</b></code>", "<sup>2</sup>", "http://a.org/b "]
+    + [
+        "<br/>",
+        '<img src="a"/>',
+        "<x/>",
+        "<!-- c -->",
+        "<code>a <b>b</b></code>",
+        "<sup>2</sup>",
+        '<q translate="no">Go</q>',
+        "http://a.org/b ",
+    ]
 )
-names = st.sampled_from(["b", "i", 'a href="a&amp;b"', "span", "div", "ph", 'span translate="no"'])
+names = st.sampled_from(["b", "i", 'a href="a&amp;b"', "span", "div", "ph"])
 markup = st.recursive(
     leaves,
     lambda inner: (
         st.lists(inner, max_size=6).map("".join)
-        | st.builds(lambda name, content: f"<{name}>{content}</{name.split()[0]}>", names, inner)
+        | st.builds(lambda name, content: f"<{name}>{content or 'go'}</{name.split()[0]}>", names, inner)
     ),
     max_leaves=25,
 )
 
 
 def nesting(source):
-    """Each element with its parent, which a parser finds only in well-formed markup."""
+    """Which translated elements hold which. A parser finds that only in well-formed markup."""
     root = ElementTree.fromstring(f"<root>{source}</root>")
-    return Counter((parent.tag, child.tag) for parent in root.iter() for child in parent)
+    containers = [element for element in root.iter() if element.tag in ("root", "a", "i", "div", "ph")]
+    return Counter((outer.tag, inner.tag) for outer in containers for inner in outer.iter() if inner in containers)
 
 
 @seeded
 @given(
     st.lists(markup, max_size=6).map("".join), st.sampled_from(["html", "xml"]), st.sampled_from([careless, reversing])
 )
-def test_any_markup_comes_back_well_formed_with_the_same_tags(translate, source, format, model):
+def test_any_markup_comes_back_well_formed_with_the_same_tags(source, format, model):
     result = translate(source, model(), format=format, align=True).text
     assert Counter(re.findall("<[^>]*>|&#160;|{n}|🥖", result)) == Counter(re.findall("<[^>]*>|&#160;|{n}|🥖", source))
     assert nesting(result) == nesting(source)

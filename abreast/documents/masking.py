@@ -10,7 +10,7 @@ import regex
 
 from abreast.documents.projection import Projector, diagonal_links
 from abreast.tokenization.capitals import recase
-from abreast.tokenization.numbers import NumberStyles, digits_pattern, is_reworded
+from abreast.tokenization.numbers import NumberStyles, find_same_digits, is_reworded
 from abreast.tokenization.protected import CHECKED, Kind, Protected
 from abreast.tokenization.rewriting import Edit, Rewrite, overlapping
 from abreast.tokenization.vocabulary import Vocabulary
@@ -38,10 +38,11 @@ _WAYS = {
     Kind.SIGN: (Way.ITSELF, Way.LETTERS, Way.OMITTED),
     Kind.NUMBER: (Way.ITSELF, Way.DIGITS, Way.LETTERS),
 }
-DROPPED = "the model dropped"
-
+_NO_BREAK_SPACE = re.compile(r"(?<!\w)(\w+\.?)([\u00a0\u202f])(?=(\w+))")
 _ODD_SPACE = re.compile(r"\s{2,}|[^\S ]")
-_LEADS_TO_A_NOUN = regex.compile(r"(?r)(?<![\w'’])(?:\w{1,3}|(?i:click|press|select)) ")  # "tap on 🔍", "I ❤️ you"
+_LEADS_TO_A_NOUN = regex.compile(
+    r"(?r)(?<![\w'’])(?i:\w{1,2}|the|for|from|with|click|press|select|tap) "
+)  # "tap on 🔍", "I ❤️ you"
 _NAMES_A_VERSION = regex.compile(r"(?r)(?:\w \p{Lu}\p{Ll}+|(?i:version|section|chapter|release)) ")
 _FILLED_IN_ORDER = re.compile(r"%[-+#0-9.]*[lzh]*[A-Za-z@]|\{(?::[^{}]*)?\}")
 _CHOICE_MESSAGE = re.compile(r"\{\s*\w+\s*,\s*(?:plural|select|selectordinal)\s*,")
@@ -150,7 +151,7 @@ class Mask:
             return self._untranslated(raw)
         if raw.links is None and self.needs_links:
             raw = replace(raw, links=diagonal_links(self.text, raw.text))
-        if self.text == self.sentence.text and not self.ways:
+        if self.text == self.sentence.text and not self.ways and "…" not in self.text:
             return Restored(raw)
         links = raw.links or []
         found, surplus, faults = self._locate(raw.text)
@@ -168,7 +169,8 @@ class Mask:
             )
             edits += [(self._insertion(index, raw.text, projector, taken), index) for index in missing]
             taken = sorted(edit[:2] for edit, _ in edits)
-        edits += [(edit, None) for edit in self._capitals(raw.text, links) if not overlapping(taken, edit[:2])]
+        touches = [*self._capitals(raw.text, links), *_typography(self.sentence.text, raw.text)]
+        edits += [(edit, None) for edit in touches if not overlapping(taken, edit[:2])]
         edits.sort(key=lambda entry: (*entry[0][:2], entry[1] or 0))
         rewrite = Rewrite(raw.text, _without_overlaps(edit for edit, _ in edits))
         warnings = raw.warnings + self._warnings(missing, found, faults)
@@ -194,10 +196,10 @@ class Mask:
         alike: dict[str, list[int]] = {}
         for index in sorted(range(len(self.ways)), key=lambda index: -len(self._shown[index])):
             if self.ways[index] is not Way.OMITTED:
-                alike.setdefault(self._pattern(index), []).append(index)
+                alike.setdefault(self._shown[index], []).append(index)
         rest = output
-        for pattern, indices in alike.items():
-            spans = [match.span() for match in re.finditer(pattern, rest)]
+        for indices in alike.values():
+            spans = self._copies(indices[0], rest)
             found.update(zip(indices, spans, strict=False))
             faults.update(index for index in indices[len(spans) :] if not self._is_reworded(index, output))
             is_stand_in = self.ways[indices[0]] is not Way.ITSELF
@@ -205,22 +207,25 @@ class Mask:
                 faults.update(indices)
                 if is_stand_in:
                     surplus += [(start - (output[start - 1] == " "), end) for start, end in spans[1:]]
-            rest = Rewrite(rest, ((start, end, "\0" * (end - start)) for start, end in spans)).text
+            for start, end in spans if is_stand_in else spans[: len(indices)]:
+                rest = rest[:start] + "\0" * (end - start) + rest[end:]
         in_order = [index for index in sorted(found) if _FILLED_IN_ORDER.fullmatch(self.sentence.protected[index].text)]
         if in_order != sorted(in_order, key=found.__getitem__):
             faults.update(in_order)
         return found, surplus, faults
 
-    def _pattern(self, index: int) -> str:
+    def _copies(self, index: int, output: str) -> list[Span]:
         kind, way, shown = self.sentence.protected[index].kind, self.ways[index], self._shown[index]
         if way is Way.LETTERS:
-            return rf"{shown[0]}(?i:{shown[1:]})"
-        if way is Way.DIGITS:
-            return rf"(?<![0-9]){shown}(?![0-9])"
-        if kind is Kind.NUMBER:
-            return digits_pattern(shown)
-        literal = r"\s".join(map(re.escape, shown.split()))
-        return literal if kind is Kind.SIGN else rf"(?<![A-Za-z0-9]){literal}(?![A-Za-z0-9])"
+            pattern = rf"{shown[0]}(?i:{shown[1:]})"
+        elif way is Way.DIGITS:
+            pattern = rf"(?<![0-9]){shown}(?![0-9])"
+        elif kind is Kind.NUMBER:
+            return find_same_digits(shown, output)
+        else:
+            literal = r"\s".join(map(re.escape, shown.split()))
+            pattern = literal if kind is Kind.SIGN else rf"(?<![A-Za-z0-9]){literal}(?![A-Za-z0-9])"
+        return [match.span() for match in re.finditer(pattern, output)]
 
     def _is_reworded(self, index: int, output: str) -> bool:
         item = self.sentence.protected[index]
@@ -284,7 +289,7 @@ class Mask:
     def _warnings(self, missing: list[int], found: dict[int, Span], faults: set[int]) -> list[str]:
         items = self.sentence.protected
         warnings = [
-            f"{DROPPED} {items[index].text!r:.60}, which was put back by alignment"
+            f"the model dropped {items[index].text!r:.60}, which was put back by alignment"
             for index in missing
             if items[index].kind not in (Kind.EMOJI, Kind.SIGN)
         ]
@@ -321,6 +326,21 @@ class Mask:
             pairs = zip(ours, theirs, strict=True) if len(ours) == len(theirs) else product(ours, theirs)
             result += [Link(source, target, 1.0) for source, target in pairs]
         return sorted(result, key=lambda link: (link.source, link.target))
+
+
+def _typography(source: str, output: str) -> Iterator[Edit]:
+    """Puts back what tokenizers flatten: an ellipsis, and a no-break space beside a word that was copied."""
+    if "…" in source and "..." not in source:
+        yield from ((dots.start(), dots.end(), "…") for dots in re.finditer(r"\.{3}", output))
+    if source.isascii():
+        return
+    spaces = {}
+    for match in _NO_BREAK_SPACE.finditer(source):
+        before, space, after = match.groups()
+        pattern = rf"(?<!\w){re.escape(before)}( )" + ("" if before[-1].isdigit() else re.escape(after))
+        if found := re.search(pattern, output):
+            spaces[found.start(1)] = space
+    yield from ((position, position + 1, space) for position, space in spaces.items())
 
 
 def _without_overlaps(edits: Iterator[Edit]) -> Iterator[Edit]:

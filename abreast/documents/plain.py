@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import regex
 
-from abreast.documents.masking import DROPPED, Mask, Restored, Sentence
+from abreast.documents.masking import Mask, Restored, Sentence
 from abreast.tokenization.glossary import Glossary
 from abreast.tokenization.numbers import NumberStyles
 from abreast.tokenization.protected import CHECKED, Kind, Protected, find_protected
@@ -27,13 +27,14 @@ from abreast.translation import Link, Span, TranslateSentences, Translation
 
 Candidate = TypeVar("Candidate")
 
-_RETRIES = 2
 _MAX_STAND_INS = 10
 _MAX_WIDTH = 450  # in characters; models trained on sentences start to skip clauses well before their token limit
+_SHORTEST_HALVED = 40
 _SHORTEST_SHARE = 0.55  # a translation that is shorter than this, against its source, has lost something
 
 _WIDE = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")
 _HAS_WORD = regex.compile(r"\p{L}[\p{L}\p{M}]|[\p{L}--\p{Latin}]", regex.VERSION1)
+_STRAY_OPENING = regex.compile(r"(?:[,–-] |-)(?=\p{L})")
 _UNSPACED_END = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\u3000-\u303f\uff01-\uff20]")
 
 
@@ -116,62 +117,98 @@ class PlainTranslator:
         room = self.max_tokens - 3 * len(sentence.protected)
         return len(text.encode()) < room or (len(text) < 20 * room and self.vocabulary.count(text) <= room)
 
-    def translate(self, passages: Sequence[Passage], *, depth: int = 0) -> list[list[Assembled]]:
+    def translate(self, passages: Sequence[Passage]) -> list[list[Assembled]]:
         """The candidates for each passage. A sentence has links only if its `align` is set."""
         sentences = [sentence for passage in passages for sentence in passage.sentences]
-        results = self._translate_checked(sentences)
-        if self.split and depth < 2:
-            self._redo_in_halves(sentences, results, depth)
-        remaining = iter(results)
+        masks = [*map(self._mask, sentences)]
+        results = self._attempt(masks)
+        troubled = [
+            _Trouble(index, masks[index], found, found)
+            for index, found in enumerate(results)
+            if any(one.faults for one in found) or _is_too_short(sentences[index].text, found[0].translation)
+        ]
+        self._repair(troubled)
+        for trouble in troubled:
+            results[trouble.index] = trouble.best
+        remaining = ([one.translation for one in found] for found in results)
         return [_assemble(passage, [next(remaining) for _ in passage.sentences]) for passage in passages]
 
-    def _translate_checked(self, sentences: list[Sentence]) -> list[list[Translation]]:
-        """Translates, and tries other stand-ins wherever the model lost a protected span."""
-        masks = {i: Mask(one, self.vocabulary, self.numbers) for i, one in enumerate(sentences) if _has_words(one)}
-        best: dict[int, list[tuple[Restored, Mask]]] = {}
-        for attempt in range(_RETRIES + 1):
-            retries = {}
-            # The last attempt has links, to put back whatever is still missing.
-            for (index, mask), outputs in zip(masks.items(), self._run(masks, attempt == _RETRIES), strict=True):
-                tried = [(mask.restore(output), mask) for output in outputs]
-                kept = best.setdefault(index, tried)
-                for rank, (old, new) in enumerate(zip(kept, tried, strict=False)):
-                    if old[0].faults and len(new[0].faults) <= len(old[0].faults):
-                        kept[rank] = new
-                if faults := set().union(
-                    *(new.faults for (old, _), (new, _) in zip(kept, tried, strict=False) if old.faults)
-                ):
-                    retries[index] = mask.after(faults)
-            masks = retries
+    def _mask(self, sentence: Sentence) -> Mask:
+        return Mask(sentence, self.vocabulary, self.numbers)
+
+    def _attempt(self, masks: Sequence[Mask], *, align: bool = False) -> list[list[Restored]]:
+        """The candidates for each mask, from one call to the model, and one more for those that need links."""
+        readable = {index: mask for index, mask in enumerate(masks) if _has_words(mask.sentence)}
+        outputs: dict[int, list[Translation]] = {}
+        for with_links in (False, True):
+            texts = {index: mask.text for index, mask in readable.items() if (align or mask.needs_links) is with_links}
+            if texts:
+                outputs.update(zip(texts, self.translate_sentences([*texts.values()], align=with_links), strict=True))
         return [
-            [restored.translation for restored, _ in best[index]] if index in best else [_copied(sentence)]
-            for index, sentence in enumerate(sentences)
+            [*map(mask.restore, outputs[index])] if index in outputs else [Restored(_copied(mask.sentence))]
+            for index, mask in enumerate(masks)
         ]
 
-    def _run(self, masks: dict[int, Mask], align: bool) -> list[list[Translation]]:
-        results: dict[int, list[Translation]] = {}
-        for with_links in (False, True):
-            if texts := {
-                index: mask.text for index, mask in masks.items() if (align or mask.needs_links) is with_links
-            }:
-                results.update(zip(texts, self.translate_sentences([*texts.values()], align=with_links), strict=True))
-        return [results[index] for index in masks]
+    def _repair(self, troubled: list["_Trouble"]) -> None:
+        """Tries other stand-ins and, for a skipped clause, two halves. Both share a call: small batches are slow."""
+        faulty = [trouble for trouble in troubled if trouble.is_faulty]
+        halves = [self._halves(trouble.mask.sentence) for trouble in troubled]
+        masks = [trouble.next_mask() for trouble in faulty]
+        masks += [self._mask(part) for passage in halves for part in passage.sentences]
+        results = iter(self._attempt(masks))
+        for trouble in faulty:
+            trouble.consider(next(results))
+        for trouble, passage in zip(troubled, halves, strict=True):
+            trouble.consider_halves(passage, [next(results) for _ in passage.sentences])
+        # The last attempt has links, to put back whatever is still missing.
+        faulty = [trouble for trouble in faulty if trouble.is_faulty]
+        last = self._attempt([trouble.next_mask() for trouble in faulty], align=True)
+        for trouble, found in zip(faulty, last, strict=True):
+            trouble.consider(found)
 
-    def _redo_in_halves(self, sentences: list[Sentence], results: list[list[Translation]], depth: int) -> None:
-        """A model that skips a clause says nothing of it, but its output is too short or lacks a protected span."""
-        halved = {}
-        for index, (sentence, candidates) in enumerate(zip(sentences, results, strict=True)):
-            if _has_lost_words(sentence.text, candidates[0]):
-                cut = best_cut(sentence.text, [item.span for item in sentence.protected])
-                halved[index] = Passage(sentence.text)
-                for offset, part in _parts(sentence, between(sentence.text, [cut or 0]), is_cut=True):
-                    halved[index].add(offset, part)
-        if not halved:
+    def _halves(self, sentence: Sentence) -> Passage:
+        passage = Passage(sentence.text)
+        if self.split and _width(sentence.text) >= _SHORTEST_HALVED:
+            cut = best_cut(sentence.text, [item.span for item in sentence.protected])
+            for offset, part in _parts(sentence, between(sentence.text, [cut]) if cut else [], is_cut=True):
+                passage.add(offset, part)
+        return passage
+
+
+@dataclass
+class _Trouble:
+    """A sentence whose translation lost something."""
+
+    index: int
+    mask: Mask
+    latest: list[Restored]
+    best: list[Restored]
+
+    @property
+    def is_faulty(self) -> bool:
+        return any(one.faults for one in self.best)
+
+    def next_mask(self) -> Mask:
+        self.mask = self.mask.after({fault for one in self.latest for fault in one.faults})
+        return self.mask
+
+    def consider(self, found: list[Restored]) -> None:
+        """Sound candidates keep their ranks. A faulty one gives way to a new one, by preference with new wording."""
+        known = {one.translation.text for one in self.best if not one.faults}
+        spares = iter(sorted(found, key=lambda one: (len(one.faults), one.translation.text in known)))
+        self.latest = found
+        self.best = [
+            min(next(spares, old), old, key=lambda one: len(one.faults)) if old.faults else old for old in self.best
+        ]
+
+    def consider_halves(self, halves: Passage, found: list[list[Restored]]) -> None:
+        if not found or any(one.faults or one.translation.warnings for half in found for one in half):
             return
-        for index, redone in zip(halved, self.translate(list(halved.values()), depth=depth + 1), strict=True):
-            old, new = results[index][0], redone[0].translation
-            if len(new.warnings) < len(old.warnings) or (not new.warnings and len(new.text) > 1.25 * len(old.text)):
-                results[index] = [candidate.translation for candidate in redone]
+        joined = [one.translation for one in _assemble(halves, [[one.translation for one in half] for half in found])]
+        whole = self.best[0]
+        is_short = _is_too_short(halves.text, whole.translation)
+        if whole.faults or (is_short and len(joined[0].text) > 1.25 * len(whole.translation.text)):
+            self.best = [*map(Restored, joined)]
 
 
 def _parts(sentence: Sentence, spans: list[Span], *, is_cut: bool = False) -> Iterator[tuple[int, Sentence]]:
@@ -206,13 +243,12 @@ def _width(text: str) -> int:
     return len(text) if text.isascii() else len(text) + 2 * len(_WIDE.findall(text))
 
 
-def _has_lost_words(source: str, translation: Translation) -> bool:
-    if _width(source) < 40:
+def _is_too_short(source: str, translation: Translation) -> bool:
+    """A model that skips a clause says nothing of it. A loop or a cap has been named, and has had its retry."""
+    least, width = _SHORTEST_SHARE * _width(source), _width(translation.text)
+    if width >= least or translation.warnings or _width(source) < _SHORTEST_HALVED:
         return False
-    if translation.warnings:  # a loop or a cap has been named, and has had its retry
-        return any(warning.startswith(DROPPED) for warning in translation.warnings)
-    width = _width(translation.text)
-    return width < _SHORTEST_SHARE * _width(source) and width < _SHORTEST_SHARE * _width(" ".join(source.split()))
+    return width < _SHORTEST_SHARE * _width(" ".join(source.split()))
 
 
 def by_rank(results: list[list[Candidate]]) -> Iterator[list[Candidate]]:
@@ -244,8 +280,11 @@ def join(text: str, spans: Sequence[Span], parts: Sequence[Translation]) -> Asse
 
 
 def _fit_in(translation: Translation, sentence: Sentence, next_character: str) -> Translation:
-    """Mends the seam after a sentence."""
+    """Mends a sentence's seams: a model gives a piece the punctuation of a whole."""
     text, links = translation.text, translation.links
+    if sentence.text[0].isalpha() and (stray := _STRAY_OPENING.match(text)):
+        text, cut = text[stray.end() :], stray.end()
+        links = links and [replace(link, target=_shift(link.target, -cut)) for link in links if link.target[0] >= cut]
     if sentence.is_cut and text.endswith(".") and not sentence.text.endswith((".", "。")) and len(text) > 1:
         text = text[:-1] + (sentence.text[-1] if sentence.text[-1] in ",;:" else "")
         links = links and [link for link in links if link.target[1] <= len(text)]

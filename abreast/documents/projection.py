@@ -6,11 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from abreast.tokenization.protected import FIRST_WORD_OBJECT
 from abreast.tokenization.rewriting import Rewrite, overlapping
 from abreast.tokenization.words import find_words
 from abreast.translation import Link, Span
 
 _UNLINKED_COST = 0.01  # an unlinked word joins a span only if it lies between linked ones
+_ELEMENT_WEIGHT = 100  # an image or a piece of code stays in the element that held it, whatever the words do
 _CLOSING_MARKS = " .!?…。！？"
 
 
@@ -124,7 +126,9 @@ class Projector:
             return 1.0 if span[0] <= sentence[0] and sentence[1] <= span[1] else -_UNLINKED_COST
         inside = max((link.score for link in links if _overlap(link.source, span)), default=0.0)
         outside = max((link.score for link in links if not _overlap(link.source, span)), default=0.0)
-        return inside - outside / 2 if inside else -outside / 2 - _UNLINKED_COST
+        weight = inside - outside / 2 if inside else -outside / 2 - _UNLINKED_COST
+        is_element = ord(self._target[self._words[index][0]]) >= FIRST_WORD_OBJECT
+        return _ELEMENT_WEIGHT * weight if is_element else weight
 
     def _nearest_free_word(self, span: Span, indices: list[int]) -> tuple[float, Span]:
         """For a span with no links of its own: a word near where it would be, by preference one with no links."""

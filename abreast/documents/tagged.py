@@ -81,6 +81,9 @@ def _escapes(block: Block, text: str) -> Iterator[Edit]:
     if LINE_BREAK not in block.plain.original:  # it stands for <br>, which normally takes its place
         special += f"|{LINE_BREAK}"
     spellings = {character: chain(forms, repeat(forms[-1])) for character, forms in block.spellings.items()}
+    for dash, other in ("–—", "—–"):  # models choose their own dash
+        if dash in spellings and dash not in text:
+            spellings.setdefault(other, spellings[dash])
     for match in re.finditer(f"[{re.escape(''.join(spellings))}]|{special}" if spellings else special, text):
         found = match[0]
         yield *match.span(), next(spellings[found]) if found in spellings else _ESCAPES.get(found, "")

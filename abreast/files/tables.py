@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from itertools import islice
 
@@ -22,10 +22,8 @@ def read_table(path: FilePath, is_header: Callable[[list[str]], bool]) -> tuple[
     Rows of empty cells are left out.
     """
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
-    with closing(read_lines(path)) as lines:
+    with closing(_lines(path)) as lines:
         top = list(islice(lines, _LINES_TO_INSPECT))
-    if any("\r" in line.strip() for line in top[:1]):
-        raise ValueError(f"{display_name(path)}: lines end in a lone carriage return; save it with LF or CRLF")
     for index, line in enumerate(top):
         for separator in _SEPARATORS:
             header = [cell.strip() for cell in _cells(line, separator)]
@@ -34,8 +32,14 @@ def read_table(path: FilePath, is_header: Callable[[list[str]], bool]) -> tuple[
     return None, _rows(path, _likeliest_separator(path, top), skip=0, quoted_header=False)
 
 
+def _lines(path: FilePath) -> Generator[str, None, None]:
+    """Spreadsheets on a Mac may end lines with a lone carriage return."""
+    for line in read_lines(path):
+        yield from line.split("\r")
+
+
 def _cells(line: str, separator: str) -> list[str]:
-    return next(csv.reader([line.replace("\r", " ")], delimiter=separator, skipinitialspace=True), [])
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
 
 
 def _likeliest_separator(path: FilePath, lines: list[str]) -> str:
@@ -46,7 +50,7 @@ def _likeliest_separator(path: FilePath, lines: list[str]) -> str:
 
 def _rows(path: FilePath, separator: str, *, skip: int, quoted_header: bool) -> Iterator[Row]:
     quoted = separator != "\t" or quoted_header or _tabs_are_quoted(path, skip)
-    lines = (line + "\n" for line in islice(read_lines(path), skip, None))
+    lines = (line + "\n" for line in islice(_lines(path), skip, None))
     quote = '"' if quoted else None
     reader = csv.reader(lines, delimiter=separator, quotechar=quote, strict=True, skipinitialspace=True)
     number = skip + 1
@@ -70,7 +74,7 @@ def _tabs_are_quoted(path: FilePath, skip: int) -> bool:
     record: list[str] = []
 
     def recorded_lines() -> Iterator[str]:
-        for line in islice(read_lines(path), skip, None):
+        for line in islice(_lines(path), skip, None):
             record.append(line)
             yield line + "\n"
 

@@ -22,7 +22,7 @@ _BLOCKS = frozenset(
     thead title tr ul""".split()
 )
 _XLIFF_CODES = frozenset({"bpt", "ept", "it", "ph"})  # with an id, these hold the original file's own markup
-_PICTURES = frozenset({"img", "svg", "image"})
+_PICTURES = frozenset({"img", "svg", "image", "input"})
 _LETTER = re.compile(r"[^\W\d_]")
 _HTML_ENTITY = re.compile(
     r"&(?:#[0-9]{1,8};?|#[xX][0-9a-fA-F]{1,8};?|[A-Za-z_][\w.:-]{0,60};|(?:amp|lt|gt|nbsp|copy)\b)"
@@ -263,7 +263,7 @@ class _BlockBuilder:
         elif token.name in ("br", "lb"):
             continues = ahead.lstrip()[:1].islower() and re.search(r"[\w,]\s*$", self._tail)
             self._add_point(part.start, part.end, " " if continues else LINE_BREAK)
-        elif token.name in _PICTURES or (is_empty and self._format == "html" and token.name != "input"):
+        elif token.name in _PICTURES or (is_empty and self._format == "html"):
             if before.isspace() and after.isspace():
                 self._add_stand_in(part.start, part.end, FIRST_PICTURE_OBJECT)
             else:

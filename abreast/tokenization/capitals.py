@@ -55,4 +55,4 @@ def _is_ordinary_text(run: list[str], vocabulary: Vocabulary) -> bool:
         return False
     count = vocabulary.count_word
     ordinary = [word for word in run if len(word) > 2 and count(word.lower()) <= 1 + len(word) // 8 < count(word)]
-    return bool(ordinary) and 3 * len(ordinary) >= len(run)
+    return any(len(word) > 3 for word in ordinary) and 3 * len(ordinary) >= len(run)

@@ -159,6 +159,7 @@ def _parse_xml(source: str) -> list[Token]:
         parser.Parse(head + body + tail, True)
     except expat.ExpatError as error:
         unclosed = parser.ErrorByteIndex >= len(head) + len(body)
+        _pair_tags(_finished(tokens, len(source)), "xml")  # too deep is the more useful message
         line = error.lineno + source.count("\n", 0, prolog)
         cause = "it ends inside an element" if unclosed else expat.ErrorString(error.code)
         raise ValueError(f"malformed XML at line {line}: {cause}") from None

@@ -2,6 +2,8 @@
 
 import re
 
+from abreast.translation import Span
+
 _DECIMAL_COMMA = frozenset(
     "af az be bg bs ca cs da de el es et eu fi fr gl hr hu hy id is it ka kk lt lv mk nb nl nn no pl pt ro ru sk sl "
     "sq sr sv tr uk uz vi".split()
@@ -9,6 +11,8 @@ _DECIMAL_COMMA = frozenset(
 _GROUPED_BY_DOTS = frozenset("az bs ca da de el es eu gl hr id is it mk nl pt ro sl sr tr vi".split())
 
 NUMBER = re.compile(r"[0-9]+(?:[.,:][0-9]+)*")
+_NOT_DIGIT = re.compile("[^0-9]")
+_SPACED_SEPARATOR = re.compile(r"[.,:]?\s")
 _AFTERNOON = re.compile(r" ?(?:p\.?m\b|PM\b|P\.M\.)")
 _MISREADABLE = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
@@ -47,12 +51,20 @@ class NumberStyles:
         return fraction == (amount[2] or "") and bool(re.fullmatch(r"\d+|\d{1,3}(?:[.,\s]\d{3})+", whole))
 
 
-def digits_pattern(number: str) -> str:
-    """A pattern for the same digits with any separators, as a model may have written them."""
-    digits = re.sub(r"\D", "", number)
-    if len(digits) == len(number) and len(digits) < 4:
-        return rf"(?<![0-9])(?<![0-9][.,]){digits}(?![.,]?[0-9])"
-    return r"(?<![0-9])(?<![0-9][.,])" + r"(?:[.,:]? ?|[\u00a0\u202f])".join(digits) + r"(?![.,]?[0-9])"
+def find_same_digits(number: str, text: str) -> list[Span]:
+    """Where a text has the digits of a number, with any separators. Spaces may divide them too: 12 500."""
+    wanted = _NOT_DIGIT.sub("", number)
+    found: list[Span] = []
+    parts = list(NUMBER.finditer(text))
+    for index, first in enumerate(parts):
+        digits, end = _NOT_DIGIT.sub("", first[0]), first.end()
+        for part in parts[index + 1 : index + 5] if len(number) > 3 or not number.isdigit() else ():
+            if len(digits) >= len(wanted) or not _SPACED_SEPARATOR.fullmatch(text, end, part.start()):
+                break
+            digits, end = digits + _NOT_DIGIT.sub("", part[0]), part.end()
+        if digits == wanted and not (found and first.start() < found[-1][1]):
+            found.append((first.start(), end))
+    return found
 
 
 def is_reworded(number: str, after: str, translation: str) -> bool:

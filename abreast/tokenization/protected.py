@@ -105,10 +105,10 @@ _PATTERNS = regex.compile(
 )
 # Text without a hit here holds no match of _PATTERNS, and most sentences have none.
 _WORTH_A_LOOK = re.compile(
-    r"[^A-Za-z .,;:!?'\"()’“”–äöüßé-]|[.:;][^\s\"”]|[a-z][A-Z]|\(\)|-(?<![a-z]-)[A-Za-z]|\b\w{60}"
+    r"[^\w .,;:!?'\"()’“”„«»–—。，、-]|[0-9_]|[.:;][^\s\"”]|[a-z][A-Z]|\(\)|-(?<![a-z]-)[A-Za-z]|\b[A-Za-z]{60}"
 )
 _PLAIN_NUMBER = re.compile(r"(?<!\S)[$£€(]?([0-9]{1,9}(?:[.,][0-9]{1,3})?)[%)]?[.,]?(?!\S)")
-_POSSIBLE_START = re.compile(r"[A-Za-z]+|[0-9]+|\S")
+_POSSIBLE_START = re.compile(r"[A-Za-z]+|[0-9]+|[^\W\dA-Za-z_]+|\S")
 _GRAPHEME = regex.compile(r"\X")
 _SPACED_LETTER = r"[[\p{L}\p{M}\p{Nd}]--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]"
 _LETTERS_BEFORE = regex.compile(rf"(?r){_SPACED_LETTER}*", regex.VERSION1)

@@ -30,12 +30,14 @@ _LIST_MARKERS = regex.compile(
     regex.VERBOSE,
 )
 _GERMAN_DATE = re.compile(r"\s*\d\d?\. (?:Jan|Feb|März|April|Mai\b|Ju[nl]i|August|Sep|Okt|Nov|Dez)")
-_MAY_END_SENTENCE = regex.compile(r"\p{Sentence_Terminal}(?=.*\w)|…", regex.DOTALL)
+_MAY_END_SENTENCE = regex.compile(r"\p{Sentence_Terminal}[^\w\p{Sentence_Terminal}]*+\w|…")
 _INNER_END = regex.compile(r"(?<=[\p{L}\d])[.!?]+[\"”’')]? +(?=[\"“‘'(]?\p{Lu})")
 _QUOTES = regex.compile(r"[\"“”„«»‘()\[\]]|(?<!\w)['’]|['’](?!\w)")
 _AFTER_STOP = regex.compile(r"(?<=\w\w[.!?] +)\p{Ll}")
-_WORD_BEFORE_NEW_START = regex.compile(r"(?r)\w{3} ?")
-_NEW_START = regex.compile(r" \p{Lu}")
+# In chat, an emoji often stands for a full stop: "Great job 🎉 See you".
+_NEW_START = re.compile(
+    r" (?:We|You|He|She|It|They|Th(?:e|is|at|ere|anks?)|My|Our|See|Let|Have|Hope|Please|Can|Do|Don|How|What|Why)\b"
+)
 _WINDOW = 5_000  # the splitter's time grows with the square of its input
 
 # Where to cut a long sentence, best first, with the share of its length that each must leave on either side.
@@ -144,13 +146,7 @@ def _custom_starts(line: str, split: Splitter) -> list[int]:
 
 
 def _sentence_starts(line: str, protected: list[Protected], language: str) -> list[int]:
-    starts = [
-        item.end  # "Great job 🎉 See you"
-        for item in protected
-        if item.kind is Kind.EMOJI
-        and _WORD_BEFORE_NEW_START.match(line, 0, item.start)
-        and _NEW_START.match(line, item.end)
-    ]
+    starts = [item.end for item in protected if item.kind is Kind.EMOJI and _NEW_START.match(line, item.end)]
     if not _MAY_END_SENTENCE.search(line):
         return starts
     hidden = [item for item in protected if item.kind not in CHECKED]
