@@ -19,6 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(encoding="utf-8")
     try:
+        import_module("abreast.cli.common").delay_progress_bars()
         import_module(f"abreast.cli.{arguments.command}").run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:  # The reader has had enough, as `head` does.

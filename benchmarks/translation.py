@@ -116,6 +116,8 @@ def main() -> None:
         for at in [*range(0, len(sources), block)] * arguments.repeat:
             for runner in runners.values():
                 runner.run(sources[at : at + block])
+        for runner in runners.values():
+            runner.connection.send(None)
 
     baseline = min(runner.seconds for name, runner in runners.items() if name.startswith("CTranslate2"))
     print(f"{len(sources)} sentences, batch {job.batch_size}, {job.beams} beams, {job.threads} threads\n")

@@ -92,7 +92,7 @@ def test_a_model_built_from_a_config_learns_to_reverse(checkpointing):
     sizes = {"encoder_layers": 1, "decoder_layers": 1, "encoder_ffn_size": 64, "decoder_ffn_size": 64}
     model = AbreastForTranslation(AbreastConfig(vocab_size=12, hidden_size=32, dropout=0.0, **sizes))
     if checkpointing:
-        model.gradient_checkpointing_enable()
+        model.activation_checkpointing_enable()
     optimizer = torch.optim.Adam(model.parameters(), 3e-3)
     for _ in range(150):
         source = torch.randint(2, 12, (32, 4))
@@ -101,6 +101,18 @@ def test_a_model_built_from_a_config_learns_to_reverse(checkpointing):
         optimizer.zero_grad()
     source = torch.randint(2, 12, (64, 4))
     assert (model.eval().generate(source, max_new_tokens=4)[:, 1:] == source.flip(1)).float().mean() > 0.95
+
+
+@pytest.mark.parametrize("family", ["t5", "flan-t5", "bart"])
+def test_new_tokens_leave_the_old_logits_alone(family, tmp_path):
+    model = AbreastForTranslation.from_stock(stock_model(family))
+    inputs, labels = batch_for(model.config)
+    before = model(**inputs, labels=labels).logits
+    model.resize_token_embeddings(100)
+    model.save_pretrained(tmp_path)
+    after = AbreastForTranslation.from_pretrained(tmp_path)(**inputs, labels=labels).logits
+    assert after.shape[-1] == 100
+    torch.testing.assert_close(after[..., :96], before)
 
 
 def test_an_unknown_model_type_is_named(tmp_path):

@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections.abc import Iterator, Sized
 from typing import Any, TypeVar
 
+import torch
 import transformers
 
 from ..pipeline import TranslationPipeline
@@ -17,7 +18,17 @@ _WINDOW_LINES = 2048
 _WINDOW_CHARACTERS = 300_000
 
 
+def delay_progress_bars() -> None:
+    """Transformers' bars then show only for work that takes a while, and an error stands alone."""
+    transformers.logging.set_tqdm_hook(lambda make, args, options: make(*args, **{"delay": 3, **options}))
+
+
 def open_pipeline(arguments: Namespace) -> TranslationPipeline:
+    if arguments.device is not None:
+        try:
+            torch.empty(0, device=arguments.device)
+        except (RuntimeError, AssertionError) as error:
+            raise ValueError(f"Cannot use the device {arguments.device!r}: {error}") from None
     return transformers.pipeline("translation", model=arguments.model, engine=arguments.engine, device=arguments.device)
 
 

@@ -23,7 +23,7 @@ SENTENCES = (
 )
 
 # In nats a token. int8 costs a sound model about a hundredth, and a broken one whole nats.
-MAX_DIVERGENCE = 0.05
+MAX_DIVERGENCE = 0.025
 
 _TOKENS = 24
 

@@ -2,6 +2,7 @@
 
 import json
 import logging
+from functools import partial
 from pathlib import Path
 
 from ..modeling.network import Network
@@ -19,30 +20,27 @@ _VERDICT = "verdict.json"
 
 
 def load_engine(network: Network, pair: LanguagePair, settings: SearchSettings | None = None) -> OnnxBackend:
-    """The int8 engine, or a float one if int8 would break this model. It serves segments if `settings` has them.
+    """The fastest engine that says what the float model says. It serves segments if `settings` has them.
 
     `pair` only frames the sentences of the check: the engine serves all of the model's languages.
     """
     settings = settings or SearchSettings(pair.start, (network.config.eos_token_id,))
     segmented = settings.num_segments > 1
     cache = ModelCache(identify(network, leave_out=None if segmented else "segment"))
-    name = network.config.name_or_path or "this model"
-
-    for precision in (native_int8(), Precision.FLOAT):
-        engine = OnnxBackend(network, precision, cache)
-
-        def judge(folder: Path, engine: OnnxBackend = engine) -> None:
-            kind = f"{engine.precision} engine{' with segments' if segmented else ''}"
-            logger.warning(f"Building the {kind} for {name}. This happens once; it is kept in {cache.folder.parent}.")
-            measured = check.divergence(engine, pair.encode_sources(check.SENTENCES), settings)
-            (folder / _VERDICT).write_text(json.dumps({"divergence": measured}))
-
+    for precision in (native_int8(), Precision.INT8_BLOCKS, Precision.FLOAT):
+        # The check gets an engine of its own, so that graphs that only it needs are not kept in memory.
+        judge = partial(_judge, OnnxBackend(network, precision, cache), pair, settings)
         verdict = cache.entry(f"check-{segmented=}-{precision}", judge) / _VERDICT
-        divergence = json.loads(verdict.read_bytes())["divergence"]
-        if divergence <= check.MAX_DIVERGENCE:
-            # A new one, so that graphs that only the check needed are not kept in memory.
+        if json.loads(verdict.read_bytes())["divergence"] <= check.MAX_DIVERGENCE:
             return OnnxBackend(network, precision, cache)
-        logger.warning(
-            f"The {precision} engine strays from {name} by {divergence:.2g} nats a token, so it is not used."
-        )
-    raise RuntimeError(f'The engine cannot reproduce {name}. Pass engine="torch".')
+    raise ValueError('The engine cannot reproduce this model, even in float. Pass engine="torch".')
+
+
+def _judge(engine: OnnxBackend, pair: LanguagePair, settings: SearchSettings, folder: Path) -> None:
+    kind = f"{engine.precision} engine{' with segments' if settings.num_segments > 1 else ''}"
+    name = engine.config.name_or_path or "this model"
+    logger.warning(f"Building the {kind} for {name}. This happens once; it is kept in {engine.cache.folder.parent}.")
+    divergence = check.divergence(engine, pair.encode_sources(check.SENTENCES), settings)
+    (folder / _VERDICT).write_text(json.dumps({"divergence": divergence}))
+    if not divergence <= check.MAX_DIVERGENCE:
+        logger.warning(f"It strays from the float model by {divergence:.2g} nats a token, so a more exact one follows.")

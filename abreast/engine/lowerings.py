@@ -13,7 +13,7 @@ from torch.nn import functional
 from ..modeling import operations
 from .graph import CONTRIB, LOWERINGS, Value, as_array
 from .precision import Precision
-from .quantize import MIN_OUTPUTS, int8_product, quantize_weight
+from .quantize import MIN_OUTPUTS, block_product, int8_product, quantize_weight
 
 _HALF_TABLE_ROWS = 4096
 _Lowering = TypeVar("_Lowering", bound=Callable[..., Any])
@@ -32,6 +32,8 @@ def linear(states: Value, weight: Tensor, bias: Tensor | None = None) -> Value:
     precision = states.graph.precision
     if precision is Precision.FLOAT or len(weight) < MIN_OUTPUTS:
         product = states.then("MatMul", weight.T)
+    elif precision is Precision.INT8_BLOCKS:
+        product = block_product(states, as_array(weight))
     else:
         matrix, scale = quantize_weight(as_array(weight), precision)
         product = int8_product(states, matrix.T, scale)

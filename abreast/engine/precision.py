@@ -9,6 +9,8 @@ class Precision(StrEnum):
     INT8 = "int8"
     # Without VNNI, x86 adds pairs of products in 16 bits, which full-range weights overflow.
     INT8_REDUCED = "int8-reduced"
+    # A scale for each run of 32 inputs confines the harm of an outlier. As fast on one sentence, slower in bulk.
+    INT8_BLOCKS = "int8-blocks"
     FLOAT = "float"
 
 

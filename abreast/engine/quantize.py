@@ -10,6 +10,8 @@ from .precision import Precision
 # Smaller matrices gain nothing, and tend to be the sensitive ones.
 MIN_OUTPUTS = 16
 
+_BLOCK = 32
+
 
 def quantize_weight(weight: np.ndarray, precision: Precision) -> tuple[np.ndarray, np.ndarray]:
     """[outputs, inputs] as int8, and each output's scale."""
@@ -17,6 +19,15 @@ def quantize_weight(weight: np.ndarray, precision: Precision) -> tuple[np.ndarra
     scale = np.maximum(np.maximum(weight.max(1), -weight.min(1)), 1e-20) / levels
     scaled = weight / scale[:, None]
     return np.rint(scaled, out=scaled).astype(np.int8), scale
+
+
+def block_product(states: Value, weight: np.ndarray) -> Value:
+    """`states` times the transpose of a float [outputs, inputs] matrix, with both quantized in blocks."""
+    outputs, inputs = weight.shape
+    blocks, scale = quantize_weight(np.pad(weight, ((0, 0), (0, -inputs % _BLOCK))).reshape(-1, _BLOCK), Precision.INT8)
+    unsigned = (blocks.view(np.uint8) ^ 128).reshape(outputs, -1, _BLOCK)
+    sizes = {"K": inputs, "N": outputs, "bits": 8, "block_size": _BLOCK}
+    return states.then("MatMulNBits", unsigned, scale.reshape(outputs, -1), **sizes, accuracy_level=4, domain=CONTRIB)
 
 
 def _quantize_rows(states: Value) -> tuple[Value, Value, np.float32, np.uint8]:

@@ -1,6 +1,7 @@
 """One exported stage, loaded into ONNX Runtime."""
 
 import json
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,21 @@ GRAPH_FILE = "graph.onnx"
 STRUCTURE_KEY = "structure"  # How the stage nests its outputs.
 
 
+@cache
+def _share_one_arena() -> None:
+    """An arena never shrinks, so one for each session would add up their peaks. Only sessions that ask get this one."""
+    kind = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR
+    memory = onnxruntime.OrtMemoryInfo("Cpu", kind, 0, onnxruntime.OrtMemType.DEFAULT)
+    onnxruntime.create_and_register_allocator(memory, None)
+
+
 class Session:
     def __init__(self, folder: Path, threads: int) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.enable_mem_pattern = False  # It keeps a plan for every shape seen, and shapes change each step.
+        _share_one_arena()
+        options.add_session_config_entry("session.use_env_allocators", "1")
         options.log_severity_level = 3
         # Long enough to bridge the gap between steps, and short enough not to hold a core from the next session.
         options.add_session_config_entry("session.intra_op.spin_duration_us", "200")

@@ -11,7 +11,7 @@ from transformers import PreTrainedModel, initialization
 from .alignment_head import AlignmentHead, AlignmentHeadConfig
 from .config import AbreastConfig
 from .layers import DecoderLayer, EncoderLayer, Stack
-from .operations import KeysValues, select_outputs, split_heads
+from .operations import KeysValues, cast_once, select_outputs, split_heads
 from .segments import Segments
 
 
@@ -64,6 +64,21 @@ class Network(PreTrainedModel):
     def get_input_embeddings(self) -> nn.Embedding:
         return self.embedding
 
+    def _resize_token_embeddings(
+        self, new_num_tokens: int | None, pad_to_multiple_of: int | None = None, mean_resizing: bool = True
+    ) -> nn.Embedding:
+        if self.segments is not None:
+            raise ValueError("Resize the embeddings before training segments, which depend on the vocabulary.")
+        self.embedding = self._get_resized_embeddings(self.embedding, new_num_tokens, pad_to_multiple_of, mean_resizing)
+        size = self.embedding.num_embeddings
+        if self.target_embedding is None and self.output is not None:
+            self.output = self._get_resized_embeddings(self.output, size, None, mean_resizing)
+        if self.target_embedding is None and self.output_bias is not None:
+            self.output_bias = nn.Parameter(
+                functional.pad(self.output_bias.detach(), (0, size - len(self.output_bias)))
+            )
+        return self.embedding
+
     def get_target_embeddings(self) -> nn.Embedding:
         return self.target_embedding or self.embedding
 
@@ -89,7 +104,7 @@ class Network(PreTrainedModel):
 
     def remember(self, states: Tensor, segmented: bool = False) -> list[KeysValues]:
         """Each decoder layer's cross-attention keys and values, which stay the same for a whole sentence."""
-        heads = self.decoder.heads
+        heads, states = self.decoder.heads, cast_once(states)
         pairs = [layer.cross_attention.keys_and_values(states, segmented) for layer in self.decoder.layers]  # type: ignore[operator, union-attr]
         return [(split_heads(keys, heads), split_heads(values, heads)) for keys, values in pairs]
 

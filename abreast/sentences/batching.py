@@ -1,5 +1,6 @@
 """Sentences of like length in batches, and batches on all cores."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -7,7 +8,7 @@ from typing import TypeVar
 Result = TypeVar("Result")
 
 # For each sentence that a batch may hold. It keeps a batch of long sentences within the memory of an ordinary one.
-_TOKENS_PER_SENTENCE = 64
+_TOKENS_PER_SENTENCE = 48
 
 
 def make_batches(lengths: Sequence[int], batch_size: int) -> list[list[int]]:
@@ -26,15 +27,25 @@ def run_batches(
     work: Callable[[list[int]], Sequence[Result]], batches: Sequence[list[int]], workers: int = 1
 ) -> list[Result]:
     """The results of `work` for every index, in the order of the indices."""
-    if workers == 1:
-        done = [*map(work, batches)]
-    else:
-        pool = ThreadPoolExecutor(workers)
+    waiting = deque(batches)
+    results: dict[int, Result] = {}
+
+    def serve(worker: int) -> None:
+        # Half the workers start from the short end, so that the largest caches are not all held at once.
+        take = waiting.pop if worker % 2 else waiting.popleft
         try:
-            done = [*pool.map(work, batches)]
+            while True:
+                try:
+                    batch = take()
+                except IndexError:
+                    return
+                results.update(zip(batch, work(batch), strict=True))
         finally:
-            pool.shutdown(cancel_futures=True)  # So that an error or Ctrl-C does not wait for the rest.
-    results = {
-        i: result for batch, part in zip(batches, done, strict=True) for i, result in zip(batch, part, strict=True)
-    }
+            waiting.clear()  # After an error or Ctrl-C, the others stop too.
+
+    with ThreadPoolExecutor(workers) as pool:
+        others = [pool.submit(serve, worker) for worker in range(1, workers)]
+        serve(0)
+        for other in others:
+            other.result()
     return [results[i] for i in range(len(results))]

@@ -45,6 +45,8 @@ class Translator:
         self.backends = Backends(self.model, engine) if isinstance(self.model, AbreastForTranslation) else None
         self._shortlists = lru_cache(maxsize=16)(self._find_shortlist)
         self.linker = Linker(self.model) if self.backends else None
+        trained = getattr(model.config, "segments", None) or {}
+        self._own_languages = trained.get("src_lang"), trained.get("tgt_lang")
         self._pairs = lru_cache(maxsize=256)(self._make_pair)
 
     def _make_pair(self, languages: tuple[str | None, str | None, str | None], start: tuple[Any, ...]) -> LanguagePair:
@@ -52,6 +54,8 @@ class Translator:
         return LanguagePair(self.tokenizer, self.model.config, generation, *languages)
 
     def pair(self, src_lang: str | None, tgt_lang: str | None, prefix: str | None, generation: Any) -> LanguagePair:
+        if src_lang is None and tgt_lang is None:
+            src_lang, tgt_lang = self._own_languages
         return self._pairs((src_lang, tgt_lang, prefix), tuple(getattr(generation, name) for name in _START_OPTIONS))
 
     def _find_shortlist(self, pair: LanguagePair, choice: bool | str | Path) -> Shortlist | None:

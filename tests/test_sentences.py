@@ -1,0 +1,31 @@
+import random
+
+import pytest
+
+from abreast.sentences import loops
+from abreast.sentences.batching import make_batches, run_batches
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_batches_hold_every_sentence_once_and_results_keep_their_order(seed):
+    generator = random.Random(seed)
+    lengths = [generator.choice([1, 9, 30, 500]) for _ in range(generator.randrange(60))]
+    size = generator.randint(1, 12)
+    batches = make_batches(lengths, size)
+    assert sorted(index for batch in batches for index in batch) == list(range(len(lengths)))
+    assert all(len(batch) <= size for batch in batches)
+    assert run_batches(lambda batch: [lengths[i] for i in batch], batches, generator.randint(1, 4)) == lengths
+
+
+def test_an_error_in_one_worker_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        run_batches(lambda batch: [1 / batch[0]], [[2], [1], [0]], workers=2)
+
+
+def test_a_loop_is_cut_back_and_real_repetition_is_not():
+    phrase = [7, 8, 9]
+    assert loops.cut_loops([5, *phrase * 9, 6], [1, 2, 3]) == [5, *phrase, 6]
+    assert loops.cut_loops([5, *phrase * 40], [1, 2] * 3) == [5, *phrase * 3]
+    assert loops.cut_loops([5, *phrase * 9, 6], [1, 2] * 8) is None
+    assert loops.cut_loops([5, *phrase * 3], [1, 2, 3]) is None
+    assert loops.cut_loops([5, 4, 4, 4, 4, 4], [1, 2, 3]) is None
