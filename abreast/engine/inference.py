@@ -8,8 +8,6 @@ import torch
 from transformers import AutoModelForSeq2SeqLM, PreTrainedConfig, PreTrainedModel
 from transformers.utils import cached_file
 
-from .engine import load_engine
-from .identity import note_origin, stamp
 from ..modeling.backend import Backend, TorchBackend
 from ..modeling.config import AbreastConfig
 from ..modeling.conversion import FAMILIES
@@ -17,6 +15,8 @@ from ..modeling.loading import hub_options, load_checked, load_config
 from ..modeling.model import AbreastForTranslation
 from ..modeling.search_settings import SearchSettings
 from ..tokenization.languages import LanguagePair
+from .engine import load_engine
+from .identity import note_origin, stamp
 
 ENGINES = ("auto", "onnx", "torch")
 
