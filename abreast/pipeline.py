@@ -14,6 +14,8 @@ from transformers import Pipeline, PreTrainedModel, PreTrainedTokenizerBase
 from .documents import DocumentTranslator
 from .engine.inference import check_translates, half_precision, load_model
 from .files import read_glossary
+from .hub_cards.card import replace_blank_card
+from .modeling.model import AbreastForTranslation
 from .sentences.translator import Translator
 from .tokenization.glossary import Glossary
 from .tokenization.languages import LanguagePair, task_languages
@@ -109,6 +111,12 @@ class TranslationPipeline(Pipeline):
         """Unlike the stock method, this copies no code, which would make loading need `trust_remote_code`."""
         self.model.save_pretrained(save_directory, **kwargs)
         self.tokenizer.save_pretrained(save_directory)
+
+    def _upload_modified_files(self, working_dir: str, repo_id: str, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(self.model, AbreastForTranslation):
+            languages = [self._options.get(name) for name in ("src_lang", "tgt_lang")]
+            replace_blank_card(working_dir, self.model.config, repo_id, languages)
+        return super()._upload_modified_files(working_dir, repo_id, *args, **kwargs)
 
 
 def _windows(texts: Iterator[str], size: int) -> Iterator[list[str]]:

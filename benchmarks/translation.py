@@ -81,7 +81,9 @@ def prepare(arguments: argparse.Namespace, folder: str) -> Job:
     translate = pipeline("translation", arguments.model, device="cpu", **languages)
     for segments in (1, *arguments.segments):
         translate(WARM_UP, num_segments=segments)
-    TransformersConverter(translate.model.config.base_model).convert(folder, quantization="int8", force=True)
+    TransformersConverter(translate.model.config.base_model or arguments.model).convert(
+        folder, quantization="int8", force=True
+    )
     translate.tokenizer.save_pretrained(folder)
     prefix = translate.translator.request(**languages).pair.prefix
     sizes = arguments.batch_size, arguments.beams, arguments.threads

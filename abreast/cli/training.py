@@ -1,6 +1,7 @@
 """What the `train` commands share: their flags, their corpora, and a run that resumes when it is started again."""
 
 import ctypes
+import os
 import platform
 import sys
 from collections.abc import Sequence
@@ -87,9 +88,12 @@ def train_and_save(trainer: Trainer, checkpoint: str | None) -> None:
     if checkpoint and trainer.is_world_process_zero():
         print(f"Resuming from {checkpoint}.", file=sys.stderr)
     _keep_freed_memory()
+    # Each shape of batch compiles its own CPU kernels, and by default too few are kept.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "16384")
     trainer.train(resume_from_checkpoint=checkpoint)
     trainer.save_model()
     if trainer.eval_dataset is not None:
         trainer.save_metrics("eval", trainer.evaluate(), combined=False)
+    trainer.create_model_card()
     if trainer.is_world_process_zero():
         print(f"Saved the model to {trainer.args.output_dir}.", file=sys.stderr)

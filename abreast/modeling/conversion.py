@@ -1,6 +1,7 @@
 """Stock Transformers models as our configuration and our weight names."""
 
 import re
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -53,7 +54,8 @@ def convert(stock: PreTrainedModel) -> tuple[AbreastConfig, dict[str, Tensor]]:
     target = weights.get("target_embedding.weight")
     converted = AbreastConfig(
         family=config.model_type,
-        base_model=stock.name_or_path or None,
+        # A folder's path means nothing elsewhere, and must not be published with the model.
+        base_model=stock.name_or_path if not Path(stock.name_or_path).exists() else None,
         name_or_path=stock.name_or_path,
         dtype=stock.dtype,
         vocab_size=len(weights["embedding.weight"]),

@@ -14,6 +14,7 @@ from transformers import EncoderDecoderCache, GenerationMixin, PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutput
 from transformers.utils import ModelOutput
 
+from ..hub_cards.card import replace_blank_card
 from . import relations
 from .config import AbreastConfig
 from .conversion import convert
@@ -59,6 +60,10 @@ class AbreastForTranslation(Network, GenerationMixin):
     @classmethod
     def register_for_auto_class(cls, auto_class: Any = None) -> None:
         """Does nothing: the stock method would make the next save copy our source into the checkpoint."""
+
+    def _upload_modified_files(self, working_dir: str | Path, repo_id: str, *args: Any, **kwargs: Any) -> Any:
+        replace_blank_card(working_dir, self.config, repo_id)
+        return super()._upload_modified_files(working_dir, repo_id, *args, **kwargs)
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array).to(self.embedding.weight.device)

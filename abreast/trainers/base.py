@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,14 @@ import torch
 from torch import Tensor, nn
 from transformers import Seq2SeqTrainer, Seq2SeqTrainingArguments
 
+from abreast.hub_cards.card import build_card
 from abreast.modeling.model import IGNORED
 
 from .collator import SimilarLengths
 
 Batch = dict[str, Any]
+
+_CARD_SETTINGS = ("learning_rate", "per_device_train_batch_size", "gradient_accumulation_steps", "seed")
 
 
 @dataclass
@@ -66,6 +70,22 @@ def _forward_replaced(module: nn.Module, replacement: Any) -> Iterator[None]:
         restore()
 
 
+@contextmanager
+def _frozen_in_bf16(module: nn.Module, copies: dict[Tensor, tuple[int, nn.Parameter]]) -> Iterator[None]:
+    """Lends frozen linear maps a bfloat16 matrix, kept in `copies`. Autocast would make a new one at every use."""
+    frozen = [(part, part.weight) for part in module.modules() if isinstance(part, nn.Linear)]
+    frozen = [(part, weight) for part, weight in frozen if not weight.requires_grad]
+    for part, weight in frozen:
+        if weight not in copies or copies[weight][0] != weight._version:
+            copies[weight] = weight._version, nn.Parameter(weight.bfloat16(), requires_grad=False)
+        part.weight = copies[weight][1]
+    try:
+        yield
+    finally:
+        for part, weight in frozen:
+            part.weight = weight
+
+
 class AbreastTrainer(Seq2SeqTrainer):
     """A subclass writes `summed_losses`, and may override `count_items`, `rate_scale` and `generation_inputs`."""
 
@@ -84,6 +104,7 @@ class AbreastTrainer(Seq2SeqTrainer):
         self.loss_is_scaled_for_ga = True
         self._logged_sums: dict[str, Any] = defaultdict(float)
         self._logged_items: Any = 0
+        self._bf16_copies: dict[Tensor, tuple[int, nn.Parameter]] = {}
 
     def summed_losses(self, model: Any, batch: Batch) -> Mapping[str, Tensor]:
         """The named, weighted parts of the loss, each summed over the batch. `model` is unwrapped."""
@@ -129,7 +150,10 @@ class AbreastTrainer(Seq2SeqTrainer):
         automatic = self.args.auto_bf16 and self.accelerator.mixed_precision == "no" and _has_bf16(device)
 
         def run() -> dict[str, Tensor]:
-            with torch.autocast(device.type, torch.bfloat16) if automatic else self.accelerator.autocast():
+            if not automatic:
+                with self.accelerator.autocast():
+                    return dict(self.summed_losses(inner, inputs))
+            with torch.autocast(device.type, torch.bfloat16), _frozen_in_bf16(inner, self._bf16_copies):
                 return dict(self.summed_losses(inner, inputs))
 
         # Gradients are shared between processes only for work done inside a call of the wrapped model.
@@ -184,6 +208,36 @@ class AbreastTrainer(Seq2SeqTrainer):
         ):
             options["max_new_tokens"] = self.generation_limit(inputs["input_ids"].shape[1])
         return loss, self.model.generate(**self.generation_inputs(inputs), **options), labels
+
+    def create_model_card(
+        self,
+        model_name: str | None = None,
+        license: str | None = None,
+        tags: str | list[str] | None = None,
+        dataset: str | None = None,
+    ) -> None:
+        """Writes README.md in the output folder. It holds no path of this machine and none of the training text."""
+        if not self.is_world_process_zero():
+            return
+        args = self.args
+        own = {item.name for item in fields(args)} - {item.name for item in fields(Seq2SeqTrainingArguments)}
+        values = {name: getattr(args, name) for name in (*sorted(own), *_CARD_SETTINGS)}
+        settings: dict[str, object] = {"data": dataset} if dataset else {}
+        if hasattr(self.train_dataset, "__len__"):
+            settings["pairs"] = len(self.train_dataset)
+        settings |= {name: value for name, value in values.items() if value is not None and "/" not in str(value)}
+        last = next((entry for entry in reversed(self.state.log_history) if "eval_runtime" in entry), {})
+        measured = [name for name in last if name.startswith("eval_") and not name.endswith(("time", "_second"))]
+        build_card(
+            self.model.config,
+            self.hub_model_id or model_name or Path(args.output_dir).name,
+            languages=[getattr(args, name, None) for name in ("src_lang", "tgt_lang")],
+            license=license,
+            tags=[tags] if isinstance(tags, str) else tags or (),
+            dataset=dataset,
+            settings=settings | {"steps": self.state.global_step},
+            results={name.removeprefix("eval_"): last[name] for name in measured},
+        ).save(Path(args.output_dir, "README.md"))
 
     def generation_limit(self, source_length: int) -> int:
         config, limit = self.model.config, 3 * source_length + 20
