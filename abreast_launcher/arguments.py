@@ -106,7 +106,7 @@ def _shortlist(parser: ArgumentParser) -> None:
     parser.add_argument("--output", required=True, help="the .safetensors file to write")
     add_checkpoint(parser, languages_required=True)
     parser.add_argument("--common", type=count, default=8192, metavar="N", help="tokens that every sentence may use")
-    parser.add_argument("--per-token", type=count, default=16, metavar="N", help="more for each source token")
+    parser.add_argument("--per-token", type=count, default=8, metavar="N", help="more for each source token")
 
 
 def _evaluate(parser: ArgumentParser) -> None:

@@ -11,7 +11,7 @@ from ..modeling.shortlist import Shortlist, direction_of
 from ..tokenization.languages import LanguagePair
 
 # The least P(target | source) * P(source | target), over sentences, for a pair to count as more than chance.
-_MIN_AFFINITY = 1e-3
+_MIN_AFFINITY = 5e-3
 _CHUNK = 10_000
 
 

@@ -97,6 +97,7 @@ class SentenceTranslator:
         self.batch_size = DEFAULT_BATCH_SIZE if batch_size is None else batch_size
         check_count("batch_size", self.batch_size)
         self.truncate = truncation not in (None, False, "do_not_truncate")
+        self._in_bulk = False
         self.clean_up_spaces = bool(clean_up_tokenization_spaces)
 
         asked = {**(generation_config.to_diff_dict() if generation_config else {}), **options}
@@ -194,7 +195,9 @@ class SentenceTranslator:
         assert self.translator.backends is not None
         backend = self.translator.backends.get(self.pair, self.settings)
         cores = torch.get_num_threads()
-        if not isinstance(backend, OnnxBackend) or len(lengths) < max(cores, 2):
+        # The few sentences that follow a large call, to be redone, are not worth loading the graphs a second time.
+        self._in_bulk = self._in_bulk or len(lengths) >= cores > 1
+        if not isinstance(backend, OnnxBackend) or not self._in_bulk:
             return partial(search, backend), make_batches(lengths, self.batch_size), 1
         batches = make_batches(lengths, min(self.batch_size, math.ceil(len(lengths) / cores)))
         return partial(search, backend.single_threaded()), batches, cores
