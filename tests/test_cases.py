@@ -1,11 +1,14 @@
 """Inputs on which translators fail their users, through the pipeline and the real t5-small."""
 
+import json
 import re
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from transformers import pipeline
+from families import stock_model
+from small_tokenizers import small_tokenizer
+from transformers import MarianTokenizer, pipeline
 
 import abreast
 from abreast.modeling.decoding import Hypothesis
@@ -128,6 +131,23 @@ def test_a_local_folder_needs_no_network(pipe, translate, tmp_path, monkeypatch)
     monkeypatch.setattr(socket.socket, "connect", lambda _, address: attempts.append(address))
     local = pipeline("translation", model=str(tmp_path), src_lang="en", tgt_lang="de", engine="torch")
     assert local("Good evening.")[0]["translation_text"] == "Guten Abend." and not attempts
+
+
+def test_a_marian_target_code_goes_with_each_sentence(tmp_path, monkeypatch):
+    small_tokenizer("marian", tmp_path)
+    vocabulary = json.loads((tmp_path / "vocab.json").read_text())
+    (tmp_path / "vocab.json").write_text(json.dumps(vocabulary | {">>fra<<": len(vocabulary)}))
+    tokenizer = MarianTokenizer(*[str(tmp_path / "source.spm")] * 2, str(tmp_path / "vocab.json"))
+    read = []
+
+    def echo(backend, sources, settings):
+        read.extend(tokenizer.convert_ids_to_tokens(source[0]) for source in sources)
+        return [[Hypothesis(source[1:], 0.0, False)] for source in sources]
+
+    monkeypatch.setattr(sentence_layer, "search", echo)
+    marian = pipeline("translation", model=stock_model("marian"), tokenizer=tokenizer, engine="torch")
+    assert marian(">>fra<< Owls hunt. The ferry.") == [{"translation_text": "Owls hunt. The ferry."}]
+    assert read == [">>fra<<"] * 2
 
 
 def test_an_unknown_language_lists_the_known_ones(pipe):

@@ -21,6 +21,8 @@ PROTECTED = [
     *"🥖 👩🏽‍🍳 🇩🇪 1️⃣ ❤️ Łódź 東京 Привет مرحبا 10⁶ m² ½ Acme™ ≤ ~ ^ </s> <pad> <extra_id_0> <unk> 2024-03-12".split(),
     "{{ user.name | upper }}",
     "{% if x %}",
+    "<product name>",
+    "$1",
     "`ls -l`",
     "550e8400-e29b-41d4-a716-446655440000",
 ]

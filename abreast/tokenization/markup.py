@@ -185,7 +185,9 @@ def _parse_text(source: str) -> list[Token]:
     """Plain text, such as an interface's message, may hold pairs of tags too. All else in it stays text."""
     tags = [Token(Role.CLOSE if tag[1] else Role.OPEN, *tag.span(), tag[2]) for tag in _TAG_IN_TEXT.finditer(source)]
     _pair_tags(tags, "text")
-    paired = [tag for opening in tags if opening.is_closed for tag in (opening, tags[opening.content_end])]
+    pairs = [(opening, tags[opening.content_end]) for opening in tags if opening.is_closed]
+    # A tag with a space after it is being talked about: "write <s> and </s>".
+    paired = [tag for pair in pairs if source[pair[0].end] != " " for tag in pair]
     tokens = [Token(Role.CDATA, 0)]
     for tag in sorted(paired, key=lambda tag: tag.start):
         tokens += (Token(tag.role, tag.start, 0, tag.name), Token(Role.CDATA, tag.end))
