@@ -1,8 +1,7 @@
 """`pipeline("translation")`, with the arguments and the results that it had in transformers 4."""
 
 import os
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import islice
@@ -18,7 +17,7 @@ from .hub_cards.card import replace_blank_card
 from .modeling.model import AbreastForTranslation
 from .sentences.translator import Translator
 from .tokenization.glossary import Glossary
-from .tokenization.languages import LanguagePair, task_languages
+from .tokenization.languages import LanguagePair, language_markers, task_languages
 from .translation import Translation
 
 Result = dict[str, Any]
@@ -32,8 +31,8 @@ _OUR_OPTIONS = (
 _IGNORED_OPTIONS = ("local_files_only", "num_workers", "framework")
 # How many texts of a stream are sorted by length together.
 _STREAM_WINDOW = 512
+_RELINKED_CHARACTERS = 500  # A longer text is linked better sentence by sentence.
 _SENTENCE_WINDOW = 4096
-_TARGET_CODE = re.compile(r">>\w+<< *")
 
 
 @dataclass
@@ -78,26 +77,41 @@ class TranslationPipeline(Pipeline):
         if isinstance(self._options.get("glossary"), Mapping):
             self._options["glossary"] = Glossary(self._options["glossary"])
         self.translator = Translator(model, tokenizer, engine)
+        self._markers = language_markers(tokenizer, model.config)
         if self._options.get("src_lang") and self._options.get("tgt_lang"):
             self([])  # So that a wrong option is reported now.
 
     def __call__(self, inputs: str | Iterable[str], *more: str, **options: Any) -> Any:
         """A text gives a list of its candidates. A list gives one result a text, or one list if several were asked for.
 
-        Any other iterable is translated as it is read, and gives an iterator over each text's list of candidates.
+        A generator or a torch data set is translated as it is read, and gives an iterator over each text's list of candidates.
         """
         options = {**self._options, **options.pop("generate_kwargs", {}), **self._sanitize_parameters(**options)[1]}
-        run = _Call(self.translator, options)
         if more:
             inputs = [inputs, *more]  # type: ignore[list-item]
-        if isinstance(inputs, list | tuple):
-            results = run(inputs)
-            return [found[0] for found in results] if run.count == 1 else results
-        if isinstance(inputs, str | bytes | dict) or not (
-            isinstance(inputs, Iterable) or hasattr(inputs, "__getitem__")
-        ):
-            return run([inputs])[0]
-        return (found for texts in _windows(iter(inputs), _STREAM_WINDOW) for found in run(texts))
+        if isinstance(inputs, str | bytes | dict) or not isinstance(inputs, Iterable | torch.utils.data.Dataset):
+            return self._run([inputs], options)[0]
+        if isinstance(inputs, Sized) and not isinstance(inputs, torch.utils.data.Dataset):
+            return [found[0] if len(found) == 1 else found for found in self._run([*inputs], options)]
+        self._run([], options)  # So that a wrong option is reported now.
+        windows = _windows(iter(inputs), _STREAM_WINDOW)  # type: ignore[arg-type]
+        return (found for texts in windows for found in self._run(texts, options))
+
+    def _run(self, texts: list[Any], options: dict[str, Any]) -> list[list[Result]]:
+        """Where no option names the target language, a text may begin with the model's own marker for it."""
+        markers = {} if options.get("tgt_lang") or options.get("prefix") is not None else self._markers
+        groups: dict[tuple[str, int], list[int]] = {} if texts or markers else {("", 0): []}
+        for index, text in enumerate(texts):
+            if not isinstance(text, str):
+                raise TypeError(f"Only text can be translated, not {type(text).__name__}.")
+            marker = next(filter(text.startswith, markers), "")
+            skipped = len(text) - len(text[len(marker) :].lstrip(" ")) if marker else 0
+            groups.setdefault((marker, skipped), []).append(index)
+        results: dict[int, list[Result]] = {}
+        for (marker, skipped), indices in groups.items():
+            call = _Call(self.translator, options | markers.get(marker, {}))
+            results.update(zip(indices, call([texts[index][skipped:] for index in indices], skipped), strict=True))
+        return [results[index] for index in range(len(texts))]
 
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         return {}, {name: value for name, value in options.items() if name not in _IGNORED_OPTIONS}, {}
@@ -134,6 +148,7 @@ class _Call:
         generation = options.get("generation_config") or translator.defaults.generation_config
         self.count = options.get("num_return_sequences") or generation.num_return_sequences or 1
         self._samples = bool(options.get("do_sample", generation.do_sample))
+        self._linked: set[tuple[str, str]] = set()  # Sentences and translations that the model linked as they are.
         pair = self._sentences.pair
         self._translate = partial(
             DocumentTranslator(
@@ -145,28 +160,27 @@ class _Call:
             split_sentences=options.get("split_sentences", True),
             align=bool(options.get("return_alignment")),
         )
-        # With no tgt_lang, each text names its own target to a Marian model that has several.
-        self._codes = () if pair.tgt_lang else tuple(getattr(translator.tokenizer, "supported_language_codes", ()))
 
-    def __call__(self, texts: Sequence[Any], skipped: int = 0) -> list[list[Result]]:
-        """`skipped` is the length of a language code that was taken off each text."""
-        groups: dict[str, list[int]] = {"": []}
-        for index, text in enumerate(texts):
-            if not isinstance(text, str):
-                raise TypeError(f"Only text can be translated, not {type(text).__name__}.")
-            match = _TARGET_CODE.match(text) if text.startswith(self._codes) else None
-            groups.setdefault(match[0] if match else "", []).append(index)
-        results: dict[int, list[Result]] = {}
-        for code, indices in groups.items():
-            if code:
-                call = _Call(self._translator, {**self._options, "tgt_lang": code.strip("<> ")})
-                found = call([texts[index][len(code) :] for index in indices], len(code))
-            else:
-                found = [self._results(best, skipped) for best in self._translate([texts[index] for index in indices])]
-            results.update(zip(indices, found, strict=True))
-        return [results[index] for index in range(len(texts))]
+    def __call__(self, texts: list[str], skipped: int) -> list[list[Result]]:
+        """`skipped` is the length of the marker that was taken off each text."""
+        return [self._results(best, skipped) for best in self._relinked(texts, self._translate(texts))]
+
+    def _relinked(self, texts: list[str], results: list[list[Translation]]) -> list[list[Translation]]:
+        """A short text that was split or rewritten for the model is linked again whole, as the aligner would do."""
+        linked, self._linked = self._linked, set()
+        if self._options.get("return_alignment") and (self._options.get("format") or "text") == "text":
+            short = (row for row, text in enumerate(texts) if len(text) <= _RELINKED_CHARACTERS and "</" not in text)
+            pairs = [(texts[row], candidate) for row in short for candidate in results[row]]
+            self._sentences.add_links([(text, own) for text, own in pairs if (text, own.text) not in linked])
+        return results
 
     def _translate_sentences(self, sentences: Sequence[str], *, align: bool = False) -> list[list[Translation]]:
+        found = self._translate_each_once(sentences, align)
+        if align:
+            self._linked |= {(text, own.text) for text, best in zip(sentences, found, strict=True) for own in best}
+        return found
+
+    def _translate_each_once(self, sentences: Sequence[str], align: bool) -> list[list[Translation]]:
         """Translates a repeated sentence once, and a long document a window at a time."""
         if self._samples:
             return self._sentences(sentences, align=align)

@@ -1,8 +1,10 @@
 import io
 import json
+import pickle
 import subprocess
 import sys
 
+import datasets
 import pytest
 import torch
 import transformers
@@ -10,6 +12,7 @@ from families import stock_model
 from safetensors.torch import load_file, save_file
 from small_tokenizers import small_tokenizer
 from transformers import pipeline
+from transformers.pipelines.pt_utils import KeyDataset
 
 import abreast
 from abreast.sentences import distillation
@@ -52,6 +55,21 @@ def test_the_task_name_and_the_call_can_give_the_languages():
     assert texts_of(french(TEXTS[0], tgt_lang="de")) == [HOUSE]
 
 
+def test_a_text_can_bring_its_own_prefix(translate):
+    anywhere = pipeline("translation", model=translate.model, tokenizer=translate.tokenizer, engine="torch")
+    texts = [f"translate English to {language}: {TEXTS[0]}" for language in ("French", "German")]
+    assert texts_of(anywhere(texts)) == ["La maison est petite.", HOUSE]
+    with pytest.raises(ValueError, match="needs src_lang and tgt_lang"):
+        anywhere(TEXTS[0])
+
+
+def test_it_works_with_data_sets(translate):
+    corpus, results = datasets.Dataset.from_dict({"en": TEXTS}), translate(TEXTS)
+    assert translate(corpus["en"]) == results
+    assert list(translate(KeyDataset(corpus, "en"))) == [[result] for result in results]
+    assert pickle.loads(pickle.dumps(translate))(TEXTS[0]) == [results[0]]
+
+
 def test_the_engine_agrees_with_torch_on_plain_sentences(translate):
     exact = pipeline("translation_en_to_de", model=translate.model, tokenizer=translate.tokenizer, engine="torch")
     assert exact(TEXTS) == translate(TEXTS) == translate(TEXTS, shortlist=False)
@@ -70,6 +88,7 @@ def test_options_of_stock_generate_work(translate):
     torch.manual_seed(0)
     samples = translate(TEXTS[1], do_sample=True, temperature=2.0, num_return_sequences=4, max_new_tokens=8)
     assert len(set(texts_of(samples))) == 4
+    assert texts_of(translate(TEXTS[0], stop_strings="ist", tokenizer=translate.tokenizer)) == ["Das Haus ist"]
     assert texts_of(translate(TEXTS[0], repetition_penalty=1.1)) == [HOUSE]
 
 

@@ -32,6 +32,7 @@ class TranslationOutput(ModelOutput):
     logits: Tensor | None = None
     cache: EncoderDecoderCache | None = None
     cross_attentions: tuple[Tensor, ...] | None = None
+    decoder_attentions: None = None  # Stock `generate` reads it.
 
 
 class AbreastForTranslation(Network, GenerationMixin):
@@ -44,7 +45,9 @@ class AbreastForTranslation(Network, GenerationMixin):
         """Loads one of our checkpoints, or converts a stock one of a supported family."""
         if isinstance(load_config(pretrained_model_name_or_path, kwargs), AbreastConfig):
             return load_checked(super().from_pretrained, pretrained_model_name_or_path, *args, **kwargs)
-        return cls.from_stock(load_stock(pretrained_model_name_or_path, *args, **kwargs))
+        stock, report = load_stock(pretrained_model_name_or_path, *args, **kwargs | {"output_loading_info": True})
+        model = cls.from_stock(stock)
+        return (model, report) if kwargs.get("output_loading_info") else model  # type: ignore[return-value]
 
     @classmethod
     def from_stock(cls, stock: PreTrainedModel) -> Self:
@@ -167,6 +170,12 @@ class AbreastForTranslation(Network, GenerationMixin):
             if kwargs.pop(name, None):
                 raise ValueError(f"{name} needs num_segments above 1.")
         return super().generate(inputs, generation_config, **kwargs)
+
+    def prepare_inputs_for_generation(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        if kwargs.get("output_hidden_states") or getattr(kwargs.get("cache"), "is_compileable", False):
+            raise ValueError("abreast's models have no `output_hidden_states` and no static cache.")
+        kwargs.pop("tokenizer", None)  # Stock `generate` hands it on, after using it for `stop_strings`.
+        return super().prepare_inputs_for_generation(*args, **kwargs)
 
     def _prepare_text_encoder_decoder_kwargs_for_generation(
         self, inputs_tensor: Tensor, model_kwargs: dict[str, Any], model_input_name: str | None, generation_config: Any

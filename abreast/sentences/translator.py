@@ -49,6 +49,10 @@ class Translator:
         self._own_languages = trained.get("src_lang"), trained.get("tgt_lang")
         self._pairs = lru_cache(maxsize=256)(self._make_pair)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Sessions and locks cannot be pickled, as `Dataset.map` needs. A copy opens its own."""
+        return Translator, (self.defaults, self.tokenizer, self.engine)
+
     def _make_pair(self, languages: tuple[str | None, str | None, str | None], start: tuple[Any, ...]) -> LanguagePair:
         generation = GenerationConfig(**dict(zip(_START_OPTIONS, start, strict=True)))
         return LanguagePair(self.tokenizer, self.model.config, generation, *languages)
@@ -108,6 +112,7 @@ class SentenceTranslator:
         arguments = {name: value for name, value in asked.items() if not hasattr(generation, name)}
         vars(generation).update({name: asked[name] for name in asked.keys() - arguments.keys()})
 
+        check_count("num_beams", asked.get("num_beams", 1))
         self.pair = translator.pair(src_lang, tgt_lang, prefix, generation)
         generation.decoder_start_token_id, generation.forced_bos_token_id = [*self.pair.start, None][:2]
         self.max_source_tokens = source_limit(model.config) - len(self.pair.source_lead + self.pair.source_tail)
@@ -160,8 +165,9 @@ class SentenceTranslator:
             found = run_search([sources[i] for i in batch], self.settings)
             finished = [self._finish(sources[i], best, run_search) for i, best in zip(batch, found, strict=True)]
             if align:
-                encoded = [(sources[i], best[0].source_states) for i, best in zip(batch, found, strict=True)]
-                self._add_links([sentences[i] for i in batch], finished, encoded, alone=workers == 1)
+                rows = [(row, candidate) for row, candidates in enumerate(finished) for candidate in candidates]
+                encoded = [(sources[batch[row]], found[row][0].source_states) for row, _ in rows]
+                self.add_links([(sentences[batch[row]], candidate) for row, candidate in rows], encoded, workers == 1)
             return finished
 
         results = run_batches(translate, batches, workers)
@@ -172,20 +178,21 @@ class SentenceTranslator:
                 )
         return results
 
-    def _add_links(
-        self, sentences: list[str], results: list[list[Translation]], encoded: list[tuple[list[int], Any]], alone: bool
+    def add_links(
+        self,
+        pairs: list[tuple[str, Translation]],
+        encoded: list[tuple[list[int], Any]] | None = None,
+        alone: bool = True,
     ) -> None:
         """The links are those that aligning each pair afterwards would give. Other model types get none."""
         backends, linker = self.translator.backends, self.translator.linker
-        if backends is None or linker is None:
+        if backends is None or linker is None or not pairs:
             return
         backend = backends.get(self.pair)
         if isinstance(backend, OnnxBackend) and not alone:
             backend = backend.single_threaded()
-        rows = [(row, candidate) for row, candidates in enumerate(results) for candidate in candidates]
-        texts = [(sentences[row], candidate.text) for row, candidate in rows]
-        known = None if self._stock else [encoded[row] for row, _ in rows]
-        for (_, candidate), links in zip(rows, linker.link_translations(backend, self.pair, texts, known), strict=True):
+        texts = [(source, candidate.text) for source, candidate in pairs]
+        for (_, candidate), links in zip(pairs, linker.link_texts(backend, self.pair, texts, encoded), strict=True):
             candidate.links = links
 
     def _plan(self, lengths: list[int]) -> tuple[Search, list[list[int]], int]:

@@ -54,6 +54,18 @@ def language_tokens(tokenizer: PreTrainedTokenizerBase) -> dict[str, int]:
     return {}
 
 
+def _task_prefixes(config: PreTrainedConfig) -> dict[tuple[str, str], str]:
+    tasks, own = getattr(config, "task_specific_params", None) or {}, getattr(config, "prefix", None) or ""
+    return {pair: task.get("prefix", own) for name, task in tasks.items() if (pair := task_languages(name))}
+
+
+def language_markers(tokenizer: PreTrainedTokenizerBase, config: PreTrainedConfig) -> dict[str, dict[str, str]]:
+    """The texts, such as ">>deu<<" or "translate English to German:", by which a source can name its languages."""
+    markers = {code: {"tgt_lang": code[2:-2]} for code in getattr(tokenizer, "supported_language_codes", ())}
+    prefixes = ((text.strip(), pair) for pair, text in _task_prefixes(config).items())
+    return markers | {text: {"src_lang": source, "tgt_lang": target} for text, (source, target) in prefixes if text}
+
+
 class LanguagePair:
     """A tokenizer set up for one direction. It is thread-safe, and leaves the tokenizer as it was.
 
@@ -106,8 +118,7 @@ class LanguagePair:
             return own
         if hasattr(self.tokenizer, "supported_language_codes"):
             return self._marian_prefix()
-        tasks = getattr(config, "task_specific_params", None) or {}
-        prefixes = {pair: task.get("prefix", own) for name, task in tasks.items() if (pair := task_languages(name))}
+        prefixes = _task_prefixes(config)
         if not prefixes:
             for side, code in (("source", self.src_lang), ("target", self.tgt_lang)):
                 if code is not None and identify(code) is None:
