@@ -35,7 +35,7 @@ def eflomal_links(
 
 
 class BertAligner:
-    """mBERT's first 8 layers, read by the rule of awesome-align (Dou and Neubig, 2021), in batches sorted by length."""
+    """mBERT's first 8 layers, read by the rule of awesome-align, in batches sorted by length."""
 
     NAME = "google-bert/bert-base-multilingual-cased"
 

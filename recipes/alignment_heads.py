@@ -119,7 +119,7 @@ def main() -> None:
     save(head, output, "alignment-head-no-gold")
     head = train(gold(data, "fr") + gold(data, "ro"), work, head, num_train_epochs=10, learning_rate=2e-3)
     save(head, output, "alignment-head")
-    save(train(rows, work, kind="eam", num_train_epochs=2), output, "alignment-eam")
+    save(train(rows, work, kind="eam", num_train_epochs=1), output, "alignment-eam")
 
 
 if __name__ == "__main__":

@@ -41,7 +41,13 @@ def new_model():
 
 
 def make_trainer(model, tokenizer, folder, rows, head=None, **settings):
-    quiet = {"save_strategy": "no", "logging_strategy": "no", "disable_tqdm": True, "auto_bf16": False, "use_cpu": True}
+    quiet = {
+        "save_strategy": "no",
+        "logging_strategy": "no",
+        "disable_tqdm": True,
+        "auto_bf16": False,
+        "engine": "torch",
+    }
     args = abreast.AlignmentTrainingArguments(str(folder), **quiet | settings)
     return abreast.AlignmentTrainer(model, args, None, rows, HELD_OUT, tokenizer, head=head)
 

@@ -17,12 +17,14 @@ from abreast.modeling.search_settings import check_count
 from abreast.tokenization.languages import LanguagePair
 from abreast.tokenization.words import Words
 
-from .batches import MAX_TOKENS, encode_pairs, token_limit
+from .batches import encode_pairs
 from .linker import DEFAULT_BATCH_SIZE, METHODS, Linker
 from .links import Rule, check_choice, link_scores
 from .methods import Method
 from .pmi import pmi_scores
 from .result import Alignment
+
+MAX_WORDS = 4000  # A side. The matrix of scores grows with the product of the two.
 
 Text = str | Sequence[str]  # A raw string, or the caller's own words.
 
@@ -131,8 +133,8 @@ class Aligner:
             raise ValueError(f"There are {len(source_texts)} sources and {len(target_texts)} targets.")
         source_words, target_words = [*map(Words.of, source_texts)], [*map(Words.of, target_texts)]
         for row, sides in enumerate(zip(source_words, target_words, strict=True)):
-            if (count := max(map(len, sides))) > MAX_TOKENS:
-                raise PairTooLong(row, f"has a side of {count} words, and the limit is {MAX_TOKENS}. {_ADVICE}")
+            if (count := max(map(len, sides))) > MAX_WORDS:
+                raise PairTooLong(row, f"has a side of {count} words, and the limit is {MAX_WORDS}. Split it.")
 
         if scorer is None:
             by_target = pmi_scores([words.strings for words in source_words], [words.strings for words in target_words])
@@ -159,15 +161,8 @@ class Aligner:
 
     def _score(self, method: Method, sources: list[Words], targets: list[Words], batch_size: int) -> list[np.ndarray]:
         pairs = encode_pairs(self._languages, *((targets, sources) if self._reversed else (sources, targets)))
-        limit = token_limit(self._linker.network.config)
-        for row, pair in enumerate(pairs):
-            if pair.tokens > limit and not pair.is_empty:
-                raise PairTooLong(row, f"has a side of {pair.tokens} tokens, and the limit is {limit}. {_ADVICE}")
         matrices = self._linker.score(self._backends.get(self._languages), method, pairs, batch_size)
         return [matrix.T for matrix in matrices] if self._reversed else matrices
-
-
-_ADVICE = "Split it into sentences."
 
 
 def _as_texts(given: str | Iterable[Text], side: str) -> list[Text]:
@@ -185,4 +180,4 @@ def _as_texts(given: str | Iterable[Text], side: str) -> list[Text]:
 
 
 def _as_fed(text: Text, words: Words) -> Words:
-    return words if isinstance(text, str) else Words.as_written(text)
+    return (words if isinstance(text, str) else Words.as_written(text)).without_shouting()

@@ -18,9 +18,7 @@ from abreast.tokenization.words import Words
 
 from .hints import word_hints
 
-# For models with no table of positions. Memory grows with the product of the two sides' lengths.
-MAX_TOKENS = 1024
-
+_MAX_TOKENS = 512  # In one pass of a model with no table of positions.
 _TARGET_MULTIPLE = 4
 _BATCH_CELLS = 1 << 15  # Source tokens times target tokens, summed over a batch.
 
@@ -49,7 +47,7 @@ class Pair:
 
 
 def token_limit(config: AbreastConfig) -> int:
-    return MAX_TOKENS if config.relative_buckets else config.max_positions
+    return _MAX_TOKENS if config.relative_buckets else config.max_positions
 
 
 def _framed(pieces: Pieces, lead: list[int], tail: list[int]) -> Pieces:
@@ -76,13 +74,12 @@ def encode_pairs(languages: LanguagePair, sources: Sequence[Words], targets: Seq
 
 
 def group_pairs(pairs: Sequence[Pair], batch_size: int) -> Iterator[list[int]]:
-    """The rows of each batch, without the empty pairs.
+    """The rows of each batch.
 
     A batch's targets all pad to one length, which they would also have alone. So a pair's arithmetic is the same
     whatever its batch-mates are, as it must be: int8 rounding turns the smallest difference into a changed link.
     """
-    rows = [row for row, pair in enumerate(pairs) if not pair.is_empty]
-    rows.sort(key=lambda row: (pairs[row].padded_target, len(pairs[row].source.ids)))
+    rows = sorted(range(len(pairs)), key=lambda row: (pairs[row].padded_target, len(pairs[row].source.ids)))
     for _, group in groupby(rows, lambda row: pairs[row].padded_target):
         batch: list[int] = []
         for row in group:

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -21,8 +22,9 @@ from abreast.tokenization.words import Words
 from abreast.translation import Link
 
 from . import methods
-from .batches import Pair, PairBatch, decoder_lead, encode_pairs, group_pairs, token_limit
+from .batches import Pair, PairBatch, encode_pairs, group_pairs, token_limit
 from .links import Rule, check_choice, link_scores
+from .windows import WHOLE_TOKENS, Windows
 
 METHODS = (*KINDS, "attention", "pd", "embedding", "pmi")
 DEFAULT_BATCH_SIZE = 32
@@ -60,6 +62,29 @@ def open_head(network: Network, head: AlignmentHead | str | Path) -> AlignmentHe
     opened = head if isinstance(head, AlignmentHead) else AlignmentHead.from_pretrained(head)
     opened.check_fits(network)
     return opened.to(network.device, network.dtype).eval()
+
+
+def _run(
+    backend: Backend, method: methods.Method, pairs: Sequence[Pair], batch_size: int, states: Sequence[Array | None]
+) -> list[np.ndarray]:
+    """One pass over each pair, in batches. On the engine, each core takes batches of its own if there are enough."""
+    groups, workers = list(group_pairs(pairs, batch_size)), 1
+    if isinstance(backend, OnnxBackend) and len(groups) >= 2 * backend.threads:
+        backend, workers = backend.single_threaded(), backend.threads
+
+    def score_group(rows: list[int]) -> list[np.ndarray]:
+        batch, known = PairBatch(backend.config, [pairs[row] for row in rows]), None
+        if all(states[row] is not None for row in rows):
+            known = np.zeros((*batch.source_tokens.shape, backend.config.hidden_size), np.float32)
+            for own, row in zip(known, rows, strict=True):
+                length = len(pairs[row].source.ids)
+                own[:length] = backend.numpy(states[row])[:length]
+        return [np.ascontiguousarray(matrix.T) for matrix in method.score(backend, batch, known)]
+
+    with ThreadPoolExecutor(workers) as pool:
+        scored = [*(map if workers == 1 else pool.map)(score_group, groups)]
+    by_row = dict(zip(chain.from_iterable(groups), chain.from_iterable(scored), strict=True))
+    return [by_row[row] for row in range(len(pairs))]
 
 
 class Linker:
@@ -121,72 +146,48 @@ class Linker:
         method: methods.Method,
         pairs: Sequence[Pair],
         batch_size: int = DEFAULT_BATCH_SIZE,
-        states: Sequence[Array] | None = None,
+        states: Sequence[Array | None] | None = None,
     ) -> list[np.ndarray]:
-        """A [source words, target words] matrix for each pair. `states` has each pair's encoder states, if known."""
+        """A [source words, target words] matrix for each pair. `states` has the encoder's, where they are known."""
         matrices = [np.zeros((len(pair.source_words), len(pair.target_words)), np.float32) for pair in pairs]
-        groups, workers = list(group_pairs(pairs, batch_size)), 1
-        if isinstance(backend, OnnxBackend) and len(groups) >= 2 * backend.threads:
-            backend, workers = backend.single_threaded(), backend.threads
-
-        def score_group(rows: list[int]) -> None:
-            batch = PairBatch(backend.config, [pairs[row] for row in rows])
-            known = None
-            if states is not None:
-                known = np.zeros((*batch.source_tokens.shape, backend.config.hidden_size), np.float32)
-                for own, row in zip(known, rows, strict=True):
-                    length = len(pairs[row].source.ids)
-                    own[:length] = backend.numpy(states[row][:length])
-            for row, matrix in zip(rows, method.score(backend, batch, known), strict=True):
-                matrices[row][:] = matrix.T
-
-        if workers == 1:
-            list(map(score_group, groups))
-        else:
-            with ThreadPoolExecutor(workers) as pool:
-                list(pool.map(score_group, groups))
+        whole = min(WHOLE_TOKENS, token_limit(backend.config))
+        short = [row for row, pair in enumerate(pairs) if pair.tokens <= whole and not pair.is_empty]
+        known = [states[row] if states else None for row in short]
+        for row, scores in zip(
+            short, _run(backend, method, [pairs[row] for row in short], batch_size, known), strict=True
+        ):
+            matrices[row][:] = scores
+        long = (row for row, pair in enumerate(pairs) if pair.tokens > whole and not pair.is_empty)
+        sliding = [Windows(pairs[row], whole, matrices[row]) for row in long]
+        while sliding := [windows for windows in sliding if not windows.finished]:
+            current = [windows.current() for windows in sliding]
+            for windows, scores in zip(
+                sliding, _run(backend, method, current, batch_size, [None] * len(current)), strict=True
+            ):
+                windows.advance(scores, Rule().links(scores, method.threshold))
         return matrices
 
-    def link_translations(
+    def link_texts(
         self,
         backend: Backend,
         languages: LanguagePair,
         texts: Sequence[tuple[str, str]],
         encoded: Sequence[tuple[Sequence[int], Array]] | None = None,
-    ) -> list[list[Link] | None]:
-        """The default method's links for each source and its translation, or None if either is too long to align.
+    ) -> list[list[Link]]:
+        """The default method's links for each source and its translation.
 
         `encoded` has the ids that the encoder read for each source, and the states that it gave.
         """
-        sources, targets = ([Words.of(text[side]) for text in texts] for side in (0, 1))
+        sources, targets = ([Words.of(text[side]).without_shouting() for text in texts] for side in (0, 1))
         pairs = encode_pairs(languages, sources, targets)
-        rows = [row for row, pair in enumerate(pairs) if pair.tokens <= token_limit(backend.config)]
-        states = None
-        if encoded is not None and all(encoded[row][0] == pairs[row].source.ids for row in rows):
-            states = [encoded[row][1] for row in rows]
-        method, rule = self.method(), Rule()
-        results: list[list[Link] | None] = [None] * len(texts)
-        matrices = self.score(backend, method, [pairs[row] for row in rows], states=states)
-        for row, matrix in zip(rows, matrices, strict=True):
-            links = rule.links(matrix, method.threshold)
-            source, target = sources[row].spans, targets[row].spans
-            scores = link_scores(matrix, links)
-            results[row] = [Link(source[i], target[j], score) for (i, j), score in zip(links, scores, strict=True)]
-        return results
-
-    def link_tokens(
-        self, backend: Backend, languages: LanguagePair, sources: Sequence[str], targets: Sequence[str]
-    ) -> list[np.ndarray]:
-        """The default method's links, [links, 2] for each pair, as places in `encode_sources` and `encode_labels`.
-
-        A word stands as its first piece. A pair that is too long to align has no links.
-        """
-        pairs = encode_pairs(languages, [*map(Words.of, sources)], [*map(Words.of, targets)])
-        rows = [row for row, pair in enumerate(pairs) if pair.tokens <= token_limit(backend.config)]
-        method, rule = self.method(), Rule()
-        shift = len(languages.target_lead) - len(decoder_lead(languages))
-        results = [np.zeros((0, 2), np.int64)] * len(pairs)
-        for row, matrix in zip(rows, self.score(backend, method, [pairs[row] for row in rows]), strict=True):
-            i, j = np.array(rule.links(matrix, method.threshold), np.int64).reshape(-1, 2).T
-            results[row] = np.stack([pairs[row].source.starts[i], pairs[row].target.starts[j] + shift], 1)
+        states = encoded and [
+            own if ids == pair.source.ids else None for pair, (ids, own) in zip(pairs, encoded, strict=True)
+        ]
+        method, results = self.method(), []
+        for source, target, matrix in zip(
+            sources, targets, self.score(backend, method, pairs, states=states), strict=True
+        ):
+            links = Rule().links(matrix, method.threshold)
+            scored = zip(links, link_scores(matrix, links), strict=True)
+            results.append([Link(source.spans[i], target.spans[j], score) for (i, j), score in scored])
         return results

@@ -1,7 +1,7 @@
 """From a matrix of scores to links, and from the links of two directions to one set."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +14,7 @@ SYMMETRIZATIONS = ("intersection", "union", "grow-diag", "grow-diag-final", "gro
 _NEIGHBOURS = ((-1, 0), (0, -1), (1, 0), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1))
 
 
-def check_choice(name: str, value: object, known: Iterable[str]) -> None:
+def check_choice(name: str, value: str, known: Collection[str]) -> None:
     if value not in known:
         raise ValueError(f"Unknown {name} {value!r}. Known: {', '.join(known)}.")
 
@@ -22,7 +22,7 @@ def check_choice(name: str, value: object, known: Iterable[str]) -> None:
 def symmetrize(
     forward: Iterable[WordLink], backward: Iterable[WordLink], heuristic: str = "grow-diag-final-and"
 ) -> list[WordLink]:
-    """Joins the links of two directions (Koehn et al., 2005). Both give the source word's index first."""
+    """Joins the links of two directions, as Moses does. Both give the source word's index first."""
     check_choice("symmetrization", heuristic, SYMMETRIZATIONS)
     first, second = set(forward), set(backward)
     if heuristic == "union":

@@ -36,7 +36,7 @@ class TrainedHead(Method):
         self.threshold = head.config.threshold
 
     def score(self, backend: Backend, batch: PairBatch, states: Array | None) -> list[np.ndarray]:
-        inputs = batch.source_tokens, _encoded(backend, batch, states), batch.queries(), batch.pools, batch.grid()
+        inputs = *batch.grid(), batch.source_tokens, _encoded(backend, batch, states), batch.queries(), batch.pools
         return batch.unpadded(backend.numpy(backend.run(forced.link_probabilities, *inputs, head=self.head))[:, 0])
 
 
@@ -59,7 +59,7 @@ def _checked(indices: int | Sequence[int] | None, count: int, name: str) -> list
 
 
 class ChosenAttention(Method):
-    """The mean of the given layers and heads. Shifted attention is that of Chen, Liu, Chen, Jiang and Liu (2020)."""
+    """The mean of the given layers and heads. Shifted attention is that of Chen et al. (2020)."""
 
     def __init__(
         self,

@@ -19,6 +19,7 @@ _GAP = 5
 _BOX = 28
 _DROP = 84  # Between the two lines of words.
 _CELL = 22
+_SLANT = 55  # Degrees, for column labels that are wider than a cell.
 _INK, _FAINT_INK, _EDGE, _BLUE = "#1f2328", "#6e7781", "#d0d7de", "#1f63c6"
 _COLOURS = (_BLUE, "#c2570c", "#1a7f45", "#8a4fd0", "#c4305e", "#0e7c8a")
 
@@ -110,7 +111,7 @@ def heat_map(alignment: "Alignment") -> str:
             scores[link] = score
     shades = scores / scores.max(initial=1.0)
 
-    slant = math.radians(55)
+    slant, upright = math.radians(_SLANT), all(_width(word) < _CELL for word in targets)
     left = _MARGIN + max(map(_width, sources), default=0) + _PAD
     top = _MARGIN + max(map(_width, targets), default=0) * math.sin(slant) + 2 * _PAD
     right, bottom = left + _CELL * len(targets), top + _CELL * len(sources)
@@ -124,7 +125,11 @@ def heat_map(alignment: "Alignment") -> str:
     parts += [cell(i, j, f'fill="{_BLUE}" fill-opacity="{shades[i, j]:.2f}"') for i, j in np.argwhere(shades > 0.02)]
     parts += [cell(i, j, f'fill="none" stroke="{_INK}" stroke-width="1.4"') for i, j in alignment.links]
     parts += [_text(word, left - _PAD, top + (i + 0.5) * _CELL, "end") for i, word in enumerate(sources)]
-    parts += [_text(word, left + (j + 0.4) * _CELL, top - _PAD, "start", turn=-55) for j, word in enumerate(targets)]
+    for j, word in enumerate(targets):
+        if upright:
+            parts.append(_text(word, left + (j + 0.5) * _CELL, top - _CELL / 2, "middle"))
+        else:
+            parts.append(_text(word, left + (j + 0.4) * _CELL, top - _PAD, "start", turn=-_SLANT))
     reach = [left + (j + 1) * _CELL + _width(word) * math.cos(slant) for j, word in enumerate(targets)]
     return _document(max([right, *reach]) + _MARGIN, bottom + _MARGIN, parts)
 

@@ -44,7 +44,7 @@ class AER(evaluate.Metric):
         line = datasets.Value("string")
         return evaluate.MetricInfo(
             description="Alignment error rate, with precision, recall and F1, as percentages.",
-            citation="Och and Ney, Improved Statistical Alignment Models, ACL 2000.",
+            citation="Och and Ney, 2000.",
             features=datasets.Features({"predictions": line, "references": line}),
         )
 

@@ -25,13 +25,13 @@ _LEFT_OUT = -3e4
 
 
 class Reading(NamedTuple):
-    """A forced pass, pooled to words. A head gets only what its kind reads."""
+    """A forced pass, pooled to words. The explicit model reads neither `hints` nor `maps`."""
 
+    mask: Any  # [batch, 1, target words, source words]
+    hints: Any  # [batch, HINTS, target words, source words]
     source: Any  # [batch, source words, width]
     target: Any  # [batch, target words, width]
-    mask: Any  # [batch, 1, target words, source words]
     maps: Any = None  # [batch, 2 * layers * heads, target words, source words]
-    hints: Any = None  # [batch, HINTS, target words, source words]
 
 
 class AlignmentHeadConfig(PreTrainedConfig):
@@ -103,7 +103,7 @@ class GridBlock(nn.Module):
 class AlignmentHead(PreTrainedModel):
     """Scores every pair of a source word and a target word. It saves alone, or as a translator's `alignment_head`.
 
-    The explicit alignment model is that of Li, Li, Liu, Meng and Shi (ACL 2019).
+    The explicit alignment model is that of Li et al. (ACL 2019).
     """
 
     config_class = AlignmentHeadConfig

@@ -32,24 +32,16 @@ def word_maps(network: Network, states: Tensor, queries: Queries, pools: Pools, 
 
 
 def read(
-    network: Network,
-    head: AlignmentHead,
-    tokens: Tensor,
-    states: Tensor,
-    queries: Queries,
-    pools: Pools,
-    grid: tuple[Tensor, Tensor],
-) -> Reading:
-    """What `head` needs. `grid` is the mask and the hints, each [batch, channels, target words, source words]."""
-    mask, hints = grid
+    network: Network, tokens: Tensor, states: Tensor, queries: Queries, pools: Pools, *, kind: str, layers: int
+) -> list[Tensor]:
+    """What a head of this kind needs from the translator: a `Reading`'s `source`, `target` and any `maps`."""
     source = torch.matmul(pools.source, states)
     target = torch.matmul(pools.read, network.get_target_embeddings()(queries.tokens))
-    if head.config.kind == "head":
-        maps = word_maps(network, states, queries, pools, layers=head.config.layers)
-        return Reading(source, target, mask, maps, hints)
-    _, decoded = attention_maps(network, states, queries, head.config.layers)
+    if kind == "head":
+        return [source, target, word_maps(network, states, queries, pools, layers=layers)]
+    _, decoded = attention_maps(network, states, queries, layers)
     embedded = torch.matmul(pools.source, network.embedding(tokens))
-    return Reading(_beside(embedded, source), _beside(target, torch.matmul(pools.written, decoded)), mask)
+    return [_beside(embedded, source), _beside(target, torch.matmul(pools.written, decoded))]
 
 
 def _beside(*vectors: Tensor) -> Tensor:
@@ -67,9 +59,12 @@ class NamedHead(NamedTuple):
         return self.name
 
 
-def link_probabilities(network: Network, *inputs: Any, head: NamedHead) -> Tensor:
-    """[batch, 1, target words, source words], for the inputs of `read`."""
-    return head.head.probabilities(read(network, head.head, *inputs))
+def link_probabilities(network: Network, mask: Tensor, hints: Tensor, *inputs: Any, head: NamedHead) -> Tensor:
+    """[batch, 1, target words, source words]. `inputs` are those of `read`."""
+    config = head.head.config
+    return head.head.probabilities(
+        Reading(mask, hints, *read(network, *inputs, kind=config.kind, layers=config.layers))
+    )
 
 
 def decode_without(

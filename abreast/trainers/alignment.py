@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.utils._pytree import tree_map_only
 
 from ..alignment.linker import Linker, open_head
 from ..alignment.links import Rule
@@ -14,8 +15,8 @@ from ..alignment.pharaoh import Labels
 from ..engine.inference import as_core
 from ..metrics.aer import alignment_scores
 from ..modeling import forced
-from ..modeling.alignment_head import AlignmentHead
-from ..modeling.backend import TorchBackend
+from ..modeling.alignment_head import AlignmentHead, AlignmentHeadConfig, Reading
+from ..modeling.backend import Backend, TorchBackend
 from ..modeling.model import IGNORED, AbreastForTranslation
 from ..modeling.network import Queries
 from .alignment_arguments import AlignmentTrainingArguments
@@ -34,16 +35,22 @@ def _cross_entropy(log_probabilities: Tensor, links: Tensor) -> Tensor:
     return -(links / links.sum(-1, keepdim=True).clamp(min=1) * log_probabilities).sum()
 
 
-def head_loss(model: AbreastForTranslation, batch: Batch) -> Tensor:
+def _read_frozen(backend: Backend, config: AlignmentHeadConfig, batch: Batch) -> Reading:
+    """On a CPU the int8 engine makes the translator's pass, which halves a step and is what the head will meet."""
+    backend.network.encoder.eval()
+    backend.network.decoder.eval()
+    tokens, mask = batch["input_ids"], batch["attention_mask"]
+    states, _ = backend.encode([ids[real].tolist() for ids, real in zip(tokens, mask, strict=True)])
+    inputs = tokens, states, Queries(*batch["queries"]), forced.Pools(*batch["pools"])
+    if not isinstance(backend, TorchBackend):
+        inputs = tree_map_only(Tensor, Tensor.numpy, inputs)
+    parts = backend.run(forced.read, *inputs, kind=config.kind, layers=config.layers)
+    return Reading(*batch["grid"], *map(torch.as_tensor, parts))
+
+
+def head_loss(head: AlignmentHead, backend: Backend, batch: Batch) -> Tensor:
     """Binary cross-entropy of each word pair or, for the explicit model (Li et al., 2019), of each target word."""
-    head = model.alignment_head
-    assert head is not None
-    model.encoder.eval()
-    model.decoder.eval()
-    with torch.no_grad():
-        states = model.encode_source(batch["input_ids"], batch["attention_mask"])
-        inputs = Queries(*batch["queries"]), forced.Pools(*batch["pools"]), batch["grid"]
-        reading = forced.read(model, head, batch["input_ids"], states, *inputs)
+    reading = _read_frozen(backend, head.config, batch)
     logits = head(reading)[:, 0].float()
     if head.config.kind == "eam":
         return _cross_entropy(logits.log_softmax(-1), batch["links"])
@@ -115,7 +122,9 @@ class AlignmentTrainer(AbreastTrainer):
             model.config.supervised_attention = taught
             model.alignment_head = model.config.alignment_head = None  # It knew the attention as it was.
         else:
-            model.set_alignment_head(self._starting_head(head))
+            starting = self._starting_head(head)
+            self._frozen = self.labeller.backend()
+            model.set_alignment_head(starting)
         for name, weight in model.named_parameters():
             weight.requires_grad_(args.is_joint or name.startswith("alignment_head."))
         self._scales = natural_scales(model) if args.is_joint else {}
@@ -160,7 +169,7 @@ class AlignmentTrainer(AbreastTrainer):
     def summed_losses(self, model: Any, batch: Batch) -> Mapping[str, Tensor]:
         if self.args.is_joint:
             return joint_losses(model, batch, self.args.alignment_weight, self.args.label_smoothing_factor)
-        return {"alignment": head_loss(model, batch)}
+        return {"alignment": head_loss(model.alignment_head, self._frozen, batch)}
 
     def rate_scale(self, name: str, parameter: Tensor) -> float:
         return self._scales.get(name, 1.0)

@@ -38,6 +38,7 @@ class AlignmentTrainingArguments(AbreastTrainingArguments):
     links_count: str = _option(
         "spaces", "What given links count in a string: the words between 'spaces', or those that the 'aligner' finds."
     )
+    engine: str = _option("auto", "What runs the frozen translator and labels text: 'auto', 'onnx' or 'torch'.")
     head_layers: int | None = _option(None, "The decoder layers that a new head reads. By default, the lower half.")
     alignment_layer: int | None = _option(None, "The supervised layer: -2 for 'joint', -1 for 'guided'.")
     attention_head: int = _option(0, "The supervised head in that layer.")

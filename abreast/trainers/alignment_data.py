@@ -20,6 +20,7 @@ from ..alignment.links import Rule, WordLink
 from ..alignment.methods import FoundAttention
 from ..alignment.pharaoh import check_range, format_links, parse_links, spaced_words
 from ..engine.inference import Backends
+from ..modeling.backend import Backend, TorchBackend
 from ..modeling.config import AbreastConfig
 from ..modeling.model import IGNORED, AbreastForTranslation
 from ..tokenization.languages import LanguagePair
@@ -83,11 +84,17 @@ class Labeller:
 
     def __init__(self, model: AbreastForTranslation, tokenizer: Any, args: AlignmentTrainingArguments) -> None:
         self.model, self.tokenizer, self.args = model, tokenizer, args
+        self._backends = Backends(model, args.engine)
         self._languages: dict[tuple[Any, Any], LanguagePair] = {}
+
+    def backend(self) -> Backend:
+        """For the model as it is now. Until a row has named its languages, that is torch."""
+        languages = next(iter(self._languages.values()), None)
+        return TorchBackend(self.model) if languages is None else self._backends.get(languages)
 
     def prepare(self, rows: Iterable[Mapping[str, Any]]) -> Dataset:
         """A pair with an empty side, or one past the model's limit, is left out, and their number is logged."""
-        backends, limit = Backends(self.model), token_limit(self.model.config)
+        limit = token_limit(self.model.config)
         tables, total, numbered = [], 0, enumerate(rows, 1)
         size = len(rows) if isinstance(rows, Sized) else None
         with tqdm(desc="Labelling", total=size, unit=" pairs", delay=2) as bar:
@@ -96,7 +103,7 @@ class Labeller:
                 for number, row in chunk:
                     by_direction[self._direction(row)].append((number, row))
                 for languages, group in by_direction.items():
-                    tables.append(pa.Table.from_pylist(self._examples(backends, languages, group), _SCHEMA))
+                    tables.append(pa.Table.from_pylist(self._examples(languages, group), _SCHEMA))
                 total += len(chunk)
                 bar.update(len(chunk))
         usable = sum(map(len, tables))
@@ -127,9 +134,7 @@ class Labeller:
         spaced = spaced_words(text)
         return spaced if self.args.is_joint else Words.as_written(spaced.strings)
 
-    def _examples(
-        self, backends: Backends, languages: LanguagePair, rows: Sequence[tuple[int, Mapping[str, Any]]]
-    ) -> list[dict[str, Any]]:
+    def _examples(self, languages: LanguagePair, rows: Sequence[tuple[int, Mapping[str, Any]]]) -> list[dict[str, Any]]:
         sources, targets = ([self._words(row, side) for _, row in rows] for side in ("source", "target"))
         pairs = encode_pairs(languages, sources, targets)
         votes: dict[int, Votes] = {}
@@ -141,9 +146,7 @@ class Labeller:
         kept = [index for index, pair in enumerate(pairs) if not pair.is_empty and pair.tokens <= limit]
         if unlabelled := [index for index in kept if index not in votes]:
             training, method = self.model.training, FoundAttention()
-            matrices = Linker(self.model.eval()).score(
-                backends.get(languages), method, [pairs[index] for index in unlabelled]
-            )
+            matrices = Linker(self.model.eval()).score(self.backend(), method, [pairs[index] for index in unlabelled])
             self.model.train(training)
             for index, matrix in zip(unlabelled, matrices, strict=True):
                 votes[index] = dict.fromkeys(Rule().links(matrix, method.threshold), 1.0)
