@@ -45,7 +45,8 @@ def _prepare(
     """Distils, tokenizes and links a corpus. Each result is kept in the output folder, for a later run to find."""
     languages, links = (str(args.src_lang), str(args.tgt_lang)), args.recipe == "anchored"
     texts = [corpus[name][:] for name in (["source"] if distilled else ["source", "target"])]
-    stem = Path(args.output_dir, "data", fingerprint(base_sample(model).tolist(), languages, texts))
+    # The underscore keeps the user's text out of what --push-to-hub uploads.
+    stem = Path(args.output_dir, "_data", fingerprint(base_sample(model).tolist(), languages, texts))
     translations, tokenized = stem.with_suffix(".jsonl"), stem.with_suffix(f".{args.recipe}.parquet")
     with args.main_process_first(local=False):
         stem.parent.mkdir(exist_ok=True)

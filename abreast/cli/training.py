@@ -18,7 +18,7 @@ from abreast_launcher.arguments import DEFAULT_MODEL
 
 from ..files import read_corpus
 
-_JOB_FILE = "job.txt"
+_JOB_FILE = "_job.txt"
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 

@@ -9,7 +9,7 @@ from torch.nn import functional
 from transformers import initialization
 
 from .config import AbreastConfig
-from .operations import KeysValues, attend, attend_to_self, attention_weights, look_up_bias, updated_linear
+from .operations import KeysValues, attend, attend_to_self, attention_weights, cast_once, look_up_bias, updated_linear
 from .relations import HIDDEN_BIAS
 
 _TANH_GELU = partial(functional.gelu, approximate="tanh")
@@ -66,7 +66,7 @@ class Block(nn.Module):
         self.dropout = nn.Dropout(config.dropout)
 
     def enter(self, states: Tensor) -> Tensor:
-        return self.norm(states) if self.pre_norm else states
+        return cast_once(self.norm(states) if self.pre_norm else states)
 
     def leave(self, states: Tensor, change: Tensor) -> Tensor:
         states = states + self.dropout(change)

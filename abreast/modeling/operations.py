@@ -15,6 +15,13 @@ def _first(tensor: Tensor, *args: object, **kwargs: object) -> tuple[Tensor]:
     return (tensor,)
 
 
+def cast_once(states: Tensor) -> Tensor:
+    """For states that several matrices read. Autocast would convert them, and their gradient, again for each."""
+    if isinstance(states, Tensor) and states.dtype == torch.float32 and torch.is_autocast_enabled(states.device.type):
+        return states.to(torch.get_autocast_dtype(states.device.type))
+    return states
+
+
 @wrap_torch_function(_first)
 def split_heads(states: Tensor, heads: int) -> Tensor:
     """[batch, length, heads * size] to [batch, heads, length, size]."""
@@ -45,13 +52,18 @@ def attend_to_self(
 
 def attention_weights(query: Tensor, keys: Tensor, bias: Tensor, heads: int, scale: float) -> Tensor:
     """The weights that `attend` uses: [batch, heads, queries, keys]."""
-    return torch.softmax(torch.matmul(split_heads(query, heads), torch.permute(keys, (0, 1, 3, 2))) * scale + bias, -1)
+    scores = torch.matmul(split_heads(query, heads), torch.permute(keys, (0, 1, 3, 2)))
+    return torch.softmax((scores if scale == 1 else scores * scale) + bias, -1)
 
 
 @wrap_torch_function(_first)
 def updated_linear(states: Tensor, weight: Tensor, bias: Tensor | None, down: Tensor, up: Tensor) -> Tensor:
     """A linear map whose matrix is `weight + up @ down`."""
-    return functional.linear(states, weight, bias) + functional.linear(functional.linear(states, down), up)
+    base, narrow = (
+        functional.linear(states.flatten(0, -2), weight, bias),
+        functional.linear(states.flatten(0, -2), down),
+    )
+    return base.addmm_(narrow, up.T.to(base.dtype)).unflatten(0, states.shape[:-1])
 
 
 @wrap_torch_function(_first)
@@ -68,4 +80,4 @@ def selected_linear(states: Tensor, selected: list[Tensor]) -> Tensor:
 @wrap_torch_function(_first)
 def look_up_bias(relations: Tensor, table: Tensor, parts: int) -> list[Tensor]:
     """For [batch, queries, keys] rows of a [relations, parts * heads] table, `parts` attention biases."""
-    return list(functional.embedding(relations, table).permute(0, 3, 1, 2).chunk(parts, 1))
+    return list(functional.embedding(relations, table).permute(0, 3, 1, 2).contiguous().chunk(parts, 1))

@@ -157,6 +157,10 @@ class RecoverSATTrainer(AbreastTrainer):
     def rate_scale(self, name: str, parameter: Tensor) -> float:
         return self._scales.get(name, 1.0)
 
+    def generation_inputs(self, batch: Batch) -> Batch:
+        language = dict(zip(("decoder_start_token_id", "forced_bos_token_id"), self.settings.start, strict=False))
+        return super().generation_inputs(batch) | language
+
     def splitter(self) -> Splitter:
         done = self.state.global_step / max(self.state.max_steps, 1) if self.model.training else 1
         chances = self.args.random_splits * (1 - done), self.args.repeat_probability * self.model.training

@@ -38,7 +38,7 @@ class RecoverSATTrainingArguments(AbreastTrainingArguments):
         0.8, "The teacher's share of each word's target distribution. A frozen base is its own teacher."
     )
     softmax_size: int = _option(
-        4096, "With a frozen base, the softmax covers this many common tokens and the sentence's own. 0 for all."
+        2048, "With a frozen base, the softmax covers this many common tokens and the sentence's own. 0 for all."
     )
 
     learning_rate: float = _option(1.5e-3, "For a checkpoint, each weight's rate is this times its natural scale.")

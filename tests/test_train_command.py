@@ -1,0 +1,90 @@
+"""`abreast train recoversat`, `evaluate` and `steps`, from text to text, on small random models."""
+
+import json
+
+import pytest
+import torch
+from families import stock_model
+from small_tokenizers import SENTENCES, small_tokenizer
+from transformers import pipeline
+
+import abreast
+from abreast_launcher import main
+
+SOURCES, TARGETS = SENTENCES[:2], SENTENCES[2:4]
+
+
+@pytest.fixture(autouse=True)
+def own_engine_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("ABREAST_CACHE", str(tmp_path_factory.getbasetemp() / "engines"))
+
+
+def save_base(family, folder):
+    folder.mkdir()
+    tokenizer = small_tokenizer("nllb" if family == "m2m100" else family, folder)
+    ids = {"pad_token_id": tokenizer.pad_token_id, "eos_token_id": tokenizer.eos_token_id}
+    model = stock_model(family, vocab_size=max(tokenizer.get_vocab().values()) + 1, **ids)
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+def write_corpus(path):
+    rows = [*zip(SOURCES, TARGETS, strict=True)] * 3 + [("No translation.", "")]
+    path.write_text("".join(json.dumps({"translation": {"en": en, "de": de}}) + "\n" for en, de in rows))
+    return path
+
+
+def train(base, corpus, output, *flags):
+    paths = ["--model", base, "--train-file", corpus, "--output_dir", output]
+    sizes = ["--src-lang", "en", "--tgt-lang", "de", "--max-steps", 2, "--rank", 2, "--max-segments", 3]
+    return main(["train", "recoversat", *map(str, [*paths, *sizes, *flags])])
+
+
+@pytest.mark.parametrize(("family", "recipe"), [("t5", "anchored"), ("mbart", "anchored"), ("m2m100", "paper")])
+def test_from_a_checkpoint_to_a_segmented_model(family, recipe, tmp_path, capsys):
+    base, corpus = save_base(family, tmp_path / "base"), write_corpus(tmp_path / "pairs.jsonl")
+    output, evaluation = tmp_path / "out", ["--eval-file", corpus, "--predict-with-generate", "--segments", 2]
+    assert train(base, corpus, output, "--distill", "false", "--recipe", recipe, *evaluation) == 0
+    assert {"eval_loss", "eval_bleu"} <= json.loads((output / "eval_results.json").read_text()).keys()
+
+    whole = abreast.RecoverSATForTranslation.from_pretrained(output)
+    added = abreast.RecoverSATForTranslation.from_pretrained(base, addon=output / "segments.safetensors")
+    torch.testing.assert_close(added.state_dict(), whole.state_dict())
+    assert whole.config.num_segments == 2
+    if family != "t5":
+        translate = pipeline("translation", model=str(output), engine="torch")
+        with pytest.raises(ValueError, match="trained for en.* to de.*abreast train recoversat"):
+            translate("Owls hunt mice.", src_lang="en", tgt_lang="fr", num_segments=2)
+
+    capsys.readouterr()
+    model = ["--model", str(output), "--src-lang", "en", "--tgt-lang", "de", "--engine", "torch"]
+    assert main(["evaluate", str(corpus), *model, "--json"]) == 0
+    report = json.loads(capsys.readouterr().out)
+    assert {"bleu", "chrf", "repetition", "omission"} == report["K=1"].keys() < report["K=2"].keys()
+
+
+def test_a_second_run_resumes_and_another_job_is_refused(tmp_path, capsys):
+    base, corpus = save_base("t5", tmp_path / "base"), write_corpus(tmp_path / "pairs.jsonl")
+    flags = base, corpus, tmp_path / "out", "--distill", "false", "--recipe", "paper"
+    assert train(*flags) == 0 and "Resuming" not in capsys.readouterr().err
+    assert train(*flags) == 0 and "Resuming" in capsys.readouterr().err
+    assert train(*flags, "--seed", 3) == 1 and "another run" in capsys.readouterr().err
+
+
+def test_bad_flags_and_files_get_one_line(tmp_path, capsys):
+    assert train("unused", tmp_path / "missing.txt", tmp_path / "out") == 1
+    assert train("unused", "unused.txt", tmp_path / "out", "--segments", 4) == 1
+    with pytest.raises(SystemExit):
+        train("unused", "unused.txt", tmp_path / "out", "--ranks", 4)
+    missing, too_many, unknown = capsys.readouterr().err.splitlines()
+    assert "missing.txt" in missing and "--max-segments is 3" in too_many and "--ranks" in unknown
+    assert not (tmp_path / "out").exists()
+
+
+def test_scoring_given_translations(tmp_path, capsys):
+    (tmp_path / "en").write_text("\n".join(SOURCES))
+    (tmp_path / "de").write_text("\n".join(TARGETS))
+    files = [str(tmp_path / "en"), "--target-file", str(tmp_path / "de"), "--translations", str(tmp_path / "de")]
+    assert main(["evaluate", *files]) == 0
+    assert capsys.readouterr().out.split()[-4:] == ["100.00", "100.00", "0.00", "0.00"]
