@@ -84,7 +84,7 @@ class TranslationPipeline(Pipeline):
     def __call__(self, inputs: str | Iterable[str], *more: str, **options: Any) -> Any:
         """A text gives a list of its candidates. A list gives one result a text, or one list if several were asked for.
 
-        A generator or a torch data set is translated as it is read, and gives an iterator over each text's list of candidates.
+        A generator or a torch data set is translated as it is read, and gives an iterator over each text's candidates.
         """
         options = {**self._options, **options.pop("generate_kwargs", {}), **self._sanitize_parameters(**options)[1]}
         if more:

@@ -20,6 +20,19 @@ _UNDERSTOOD = {
 }
 
 
+def gather_options(given: GenerationConfig | None, options: dict[str, Any]) -> dict[str, Any]:
+    """What a caller of `generate` asked for, by a config or by keywords."""
+    options = ({} if given is None else given.to_diff_dict()) | options
+    return {name: value for name, value in options.items() if value is not None and not name.startswith("_")}
+
+
+def apply_options(generation: GenerationConfig, asked: dict[str, Any]) -> dict[str, Any]:
+    """Sets the options that a config holds, with no slow validation, and returns the others."""
+    others = {name: value for name, value in asked.items() if not hasattr(generation, name)}
+    vars(generation).update({name: asked[name] for name in asked.keys() - others.keys()})
+    return others
+
+
 def unsupported_options(generation: GenerationConfig) -> list[str]:
     """The options in force that only stock `generate` implements."""
     defaults = GenerationConfig._get_default_generation_params()

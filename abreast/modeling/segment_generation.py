@@ -14,7 +14,7 @@ from .backend import TorchBackend, pad
 from .decoding import Segment
 from .network import Network
 from .search import search
-from .search_settings import SearchSettings, unsupported_options
+from .search_settings import SearchSettings, apply_options, gather_options, unsupported_options
 from .segments_setup import require_segments
 
 
@@ -32,10 +32,8 @@ def _generation_config(model: Network, given: GenerationConfig | None, options: 
     """The options in force. Only a beam count that the checkpoint brought with it gives way to the segments."""
     generation = copy.deepcopy(model.generation_config)
     generation.num_beams, generation.early_stopping = 1, None
-    options = ({} if given is None else given.to_diff_dict()) | options
-    options = {name: value for name, value in options.items() if value is not None and not name.startswith("_")}
-    unknown = [name for name, value in options.items() if not hasattr(generation, name) and value is not False]
-    vars(generation).update({name: value for name, value in options.items() if hasattr(generation, name)})
+    others = apply_options(generation, gather_options(given, options))
+    unknown = [name for name, value in others.items() if value is not False]
     if refused := unknown + unsupported_options(generation):
         raise ValueError(f"Segments cannot honour {', '.join(refused)}. Leave it out, or pass num_segments=1.")
     return generation

@@ -17,7 +17,14 @@ from ..engine.inference import Backends, as_core, check_engine
 from ..modeling.decoding import Hypothesis
 from ..modeling.model import AbreastForTranslation
 from ..modeling.search import search
-from ..modeling.search_settings import SearchSettings, check_count, source_limit, unsupported_options
+from ..modeling.search_settings import (
+    SearchSettings,
+    apply_options,
+    check_count,
+    gather_options,
+    source_limit,
+    unsupported_options,
+)
 from ..modeling.segments_setup import require_segments
 from ..modeling.shortlist import Shortlist, direction_of
 from ..tokenization.languages import LanguagePair
@@ -104,13 +111,11 @@ class SentenceTranslator:
         self._in_bulk = False
         self.clean_up_spaces = bool(clean_up_tokenization_spaces)
 
-        asked = {**(generation_config.to_diff_dict() if generation_config else {}), **options}
-        asked = {name: value for name, value in asked.items() if value is not None}
+        asked = gather_options(generation_config, options)
         generation = copy.copy(translator.defaults.generation_config)
         # A checkpoint's own length limit would cut long sentences short.
         generation.max_length = generation.max_new_tokens = None
-        arguments = {name: value for name, value in asked.items() if not hasattr(generation, name)}
-        vars(generation).update({name: asked[name] for name in asked.keys() - arguments.keys()})
+        arguments = apply_options(generation, asked)
 
         check_count("num_beams", asked.get("num_beams", 1))
         self.pair = translator.pair(src_lang, tgt_lang, prefix, generation)

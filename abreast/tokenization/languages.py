@@ -105,7 +105,7 @@ class LanguagePair:
         self._control_ids = {*tokenizer.all_special_ids, *tokens.values()} - {self._unknown_id}
 
     def _choose_tokens(self, tokens: dict[str, int], start: Sequence[int | None]) -> None:
-        """A checkpoint that was tuned for one direction names its target in `start`, and its source in the tokenizer."""
+        """A checkpoint tuned for one direction names its target in `start`, and its source in the tokenizer."""
         tuned = next((name for name, id_ in tokens.items() if id_ in start), None)
         source, target = self.src_lang or (tuned and self.tokenizer.src_lang), self.tgt_lang or tuned
         if not source or not target:
