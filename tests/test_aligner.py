@@ -49,6 +49,12 @@ def test_no_link_to_a_prefix_or_an_end_and_the_full_stop_is_no_sink(aligner, met
     assert aligner.align(*OWLS, method)[0].links == [(0, 0), (1, 1), (2, 2), (3, 3)]
 
 
+def test_capitals_are_aligned_as_lower_case_is(aligner):
+    pair = "i have read the book", "ich habe das buch gelesen"
+    [shouted], [calm] = aligner.align(*map(str.upper, pair)), aligner.align(*pair)
+    assert (shouted.links, shouted.scores, shouted.source_words[1]) == (calm.links, calm.scores, "HAVE")
+
+
 @pytest.mark.parametrize("method", ["head", "eam", "attention", "pd", "embedding"])
 def test_every_method_follows_words_that_move(aligner, method):
     [result] = aligner.align(

@@ -122,6 +122,17 @@ def test_batch_size_and_accumulation_agree(kind, tokenizer, tmp_path):
     assert torch.allclose(*weights, atol=1e-5)
 
 
+def test_a_resumed_run_ends_with_the_same_head(tokenizer, tmp_path):
+    weights = []
+    for checkpoint in (None, str(tmp_path / "checkpoint-2")):
+        trainer = make_trainer(
+            new_model(), tokenizer, tmp_path, toy_rows(40), max_steps=4, save_strategy="steps", save_steps=2
+        )
+        trainer.train(checkpoint)
+        weights.append(torch.nn.utils.parameters_to_vector(trainer.model.alignment_head.parameters()))
+    assert torch.allclose(*weights)
+
+
 def test_several_aligners_vote(tokenizer, tmp_path):
     rows = [{"source": "a b", "target": ["N", "M"], "links": ["0-1 1-0", "0-1 1p1"]}]
     trainer = make_trainer(new_model(), tokenizer, tmp_path, rows)

@@ -1,5 +1,6 @@
 """Word links for given pairs."""
 
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -25,6 +26,8 @@ from .pmi import pmi_scores
 from .result import Alignment
 
 MAX_WORDS = 4000  # A side. The matrix of scores grows with the product of the two.
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 Text = str | Sequence[str]  # A raw string, or the caller's own words.
 
@@ -175,9 +178,11 @@ def _as_texts(given: str | Iterable[Text], side: str) -> list[Text]:
         parts = text if isinstance(text, str) or not isinstance(text, Iterable) else list(text)
         if not isinstance(parts, str) and not (isinstance(parts, list) and all(isinstance(w, str) for w in parts)):
             raise ValueError(f"The {side} of pair {number} is neither a string nor a list of strings.")
+        if _SURROGATE.search(parts if isinstance(parts, str) else "".join(parts)):
+            raise ValueError(f"The {side} of pair {number} is not valid Unicode: it holds a lone surrogate.")
         texts.append(parts)
     return texts
 
 
 def _as_fed(text: Text, words: Words) -> Words:
-    return (words if isinstance(text, str) else Words.as_written(text)).without_shouting()
+    return words if isinstance(text, str) else Words.as_written(text)

@@ -59,7 +59,22 @@ def decoder_lead(languages: LanguagePair) -> list[int]:
     return [*languages.start, *(token for token in languages.target_lead if token not in languages.start[1:])]
 
 
-def encode_pairs(languages: LanguagePair, sources: Sequence[Words], targets: Sequence[Words]) -> list[Pair]:
+def _calmed(languages: LanguagePair, words: Words, target: bool) -> Words:
+    """Text in capitals goes to lower case if that takes fewer tokens, for the model then knows it better."""
+    if not words.text.isupper() or len(lower := words.text.lower()) != len(words.text):
+        return words
+    shouted, calm = languages.pieces([words.text, lower], target)
+    unknown = languages.tokenizer.unk_token_id
+    is_better = len(calm) < len(shouted) and calm.count(unknown) <= shouted.count(unknown)
+    return Words(lower, words.spans) if is_better else words
+
+
+def encode_pairs(
+    languages: LanguagePair, sources: Sequence[Words], targets: Sequence[Words], keep_case: bool = False
+) -> list[Pair]:
+    if not keep_case:
+        sources = [_calmed(languages, words, False) for words in sources]
+        targets = [_calmed(languages, words, True) for words in targets]
     start = decoder_lead(languages)
     source_pieces, target_pieces = cut_into_pieces(languages, sources), cut_into_pieces(languages, targets, True)
     return [

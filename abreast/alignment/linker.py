@@ -178,11 +178,11 @@ class Linker:
 
         `encoded` has the ids that the encoder read for each source, and the states that it gave.
         """
-        sources, targets = ([Words.of(text[side]).without_shouting() for text in texts] for side in (0, 1))
+        sources, targets = ([Words.of(text[side]) for text in texts] for side in (0, 1))
         pairs = encode_pairs(languages, sources, targets)
-        states = encoded and [
-            own if ids == pair.source.ids else None for pair, (ids, own) in zip(pairs, encoded, strict=True)
-        ]
+        states = None
+        if encoded is not None:
+            states = [own if ids == pair.source.ids else None for pair, (ids, own) in zip(pairs, encoded, strict=True)]
         method, results = self.method(), []
         for source, target, matrix in zip(
             sources, targets, self.score(backend, method, pairs, states=states), strict=True

@@ -83,6 +83,6 @@ class Windows:
             allowed.append(in_range if number == leading else counts < size)
         # Among equals, the latest cut that keeps the two sides in step.
         costs += np.abs(shares[0][:, None] - shares[1]) - 0.2 * (shares[0][:, None] + shares[1])
-        costs -= _SENTENCE_END_WORTH * np.outer(*at_end)
-        i, j = np.unravel_index(np.where(np.outer(*allowed), costs, np.inf).argmin(), costs.shape)
+        costs -= _SENTENCE_END_WORTH * np.outer(at_end[0], at_end[1])
+        i, j = np.unravel_index(np.where(np.outer(allowed[0], allowed[1]), costs, np.inf).argmin(), costs.shape)
         return int(i), int(j)

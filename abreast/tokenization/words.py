@@ -63,11 +63,6 @@ class Words:
             spans.append((start, end))
         return cls("".join(parts), spans)
 
-    def without_shouting(self) -> "Words":
-        """In lower case if it is all capitals, which models misread."""
-        lower = self.text.lower()
-        return Words(lower, self.spans) if self.text.isupper() and len(lower) == len(self.text) else self
-
     def __len__(self) -> int:
         return len(self.spans)
 

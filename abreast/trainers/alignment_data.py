@@ -1,6 +1,5 @@
 """Pairs and their word links, from a data set's rows to a batch."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
@@ -27,8 +26,7 @@ from ..tokenization.languages import LanguagePair
 from ..tokenization.pieces import Pieces
 from ..tokenization.words import Words
 from .alignment_arguments import AlignmentTrainingArguments
-
-logger = logging.getLogger(__name__)
+from .pairs import usable_pairs
 
 POSSIBLE = 0.5  # The weight of a possible link. A sure one has 1.
 
@@ -106,14 +104,7 @@ class Labeller:
                     tables.append(pa.Table.from_pylist(self._examples(languages, group), _SCHEMA))
                 total += len(chunk)
                 bar.update(len(chunk))
-        usable = sum(map(len, tables))
-        if not usable:
-            raise ValueError(f"None of the {total} pairs has two sides of 1 to {limit} tokens.")
-        if usable < total:
-            logger.warning(
-                f"Left out {total - usable:,} of {total:,} pairs, with an empty side or over {limit} tokens."
-            )
-        return Dataset(pa.concat_tables(tables))
+        return usable_pairs(tables, total, limit)
 
     def _direction(self, row: Mapping[str, Any]) -> LanguagePair:
         if not {"source", "target"} <= row.keys():
@@ -136,7 +127,7 @@ class Labeller:
 
     def _examples(self, languages: LanguagePair, rows: Sequence[tuple[int, Mapping[str, Any]]]) -> list[dict[str, Any]]:
         sources, targets = ([self._words(row, side) for _, row in rows] for side in ("source", "target"))
-        pairs = encode_pairs(languages, sources, targets)
+        pairs = encode_pairs(languages, sources, targets, keep_case=self.args.is_joint)
         votes: dict[int, Votes] = {}
         for index, (number, row) in enumerate(rows):
             if row.get("links") is not None:

@@ -22,6 +22,10 @@ Batch = dict[str, Any]
 _CARD_SETTINGS = ("learning_rate", "per_device_train_batch_size", "gradient_accumulation_steps", "seed")
 
 
+def option(default: Any, description: str) -> Any:
+    return field(default=default, metadata={"help": description})
+
+
 @dataclass
 class AbreastTrainingArguments(Seq2SeqTrainingArguments):
     """`Seq2SeqTrainingArguments`, with one addition. Subclasses set each method's own defaults."""

@@ -65,6 +65,11 @@ def tokenize_pairs(
             tables.append(pa.table(columns))
             total += len(chunk)
             bar.update(len(chunk))
+    return usable_pairs(tables, total, limit)
+
+
+def usable_pairs(tables: list[pa.Table], total: int, limit: int) -> Dataset:
+    """Joins what is left of `total` pairs, and says how many that leaves out."""
     usable = sum(map(len, tables))
     if not usable:
         raise ValueError(f"None of the {total} pairs has two sides of 1 to {limit} tokens.")
