@@ -18,7 +18,7 @@ from .modeling.model import AbreastForTranslation
 from .sentences.translator import Translator
 from .tokenization.glossary import Glossary
 from .tokenization.languages import LanguagePair, language_markers, task_languages
-from .translation import Translation
+from .translation import Link, Translation
 
 Result = dict[str, Any]
 
@@ -148,7 +148,7 @@ class _Call:
         generation = options.get("generation_config") or translator.defaults.generation_config
         self.count = options.get("num_return_sequences") or generation.num_return_sequences or 1
         self._samples = bool(options.get("do_sample", generation.do_sample))
-        self._linked: set[tuple[str, str]] = set()  # Sentences and translations that the model linked as they are.
+        self._linked: dict[tuple[str, str], list[Link] | None] = {}  # By sentence and translation.
         pair = self._sentences.pair
         self._translate = partial(
             DocumentTranslator(
@@ -167,17 +167,20 @@ class _Call:
 
     def _relinked(self, texts: list[str], results: list[list[Translation]]) -> list[list[Translation]]:
         """A short text that was split or rewritten for the model is linked again whole, as the aligner would do."""
-        linked, self._linked = self._linked, set()
+        linked, self._linked = self._linked, {}
         if self._options.get("return_alignment") and (self._options.get("format") or "text") == "text":
             short = (row for row, text in enumerate(texts) if len(text) <= _RELINKED_CHARACTERS and "</" not in text)
             pairs = [(texts[row], candidate) for row in short for candidate in results[row]]
-            self._sentences.add_links([(text, own) for text, own in pairs if (text, own.text) not in linked])
+            for text, own in pairs:
+                own.links = linked.get((text, own.text))
+            self._sentences.add_links([(text, own) for text, own in pairs if own.links is None])
         return results
 
     def _translate_sentences(self, sentences: Sequence[str], *, align: bool = False) -> list[list[Translation]]:
         found = self._translate_each_once(sentences, align)
         if align:
-            self._linked |= {(text, own.text) for text, best in zip(sentences, found, strict=True) for own in best}
+            for text, best in zip(sentences, found, strict=True):
+                self._linked |= {(text, own.text): own.links and [*own.links] for own in best}
         return found
 
     def _translate_each_once(self, sentences: Sequence[str], align: bool) -> list[list[Translation]]:

@@ -25,6 +25,7 @@ SOURCES = [
     "The committee has not yet read the report, because the ferry that carried it was late again.",
     "She gave the old fisherman a red lamp.",
     "- Good evening. {guest} booked %d rooms.",
+    "In total, EUR 15,000 of material damage was caused, announced the police.",
     "KEEP THE CELLAR DOOR CLOSED",
     "We met in Berlin and talked about the price of bread, the weather and the coming election for three hours.",
 ]
