@@ -119,6 +119,8 @@ def scale(flags: list[str], sources: list[str]) -> None:
                     if stream.write(line.encode() + b"\n") and stream.tell() >= size:
                         break
             command = [sys.executable, "-m", "abreast_launcher", "translate", source, "--output", output, *flags]
+            if size == 100:
+                subprocess.run([*command, "--align"], check=True, capture_output=True)  # Builds the engine.
             seconds, kilobytes = subprocess.check_output([sys.executable, "-c", measure, *command]).split()
             print(f"{size:>9,} bytes: {float(seconds):.1f} CPU seconds, peak memory {int(kilobytes) / 1024:.0f} MB")
 

@@ -151,6 +151,8 @@ def test_stand_ins_avoid_the_texts_own_words():
         ("5:30 p.m", "17.30 Uhr", "17.30 Uhr"),
         ("$89", "89,00 $", "89,00 $"),
         ("-1,500", "ZX", "-1.500"),
+        ("850,000 or 190", "870 000 oder 90", "850.000 oder 190"),
+        ("5 years", "fünf Jahre", "fünf Jahre"),
     ],
 )
 def test_numbers_keep_their_value(source, written, expected):
@@ -158,7 +160,7 @@ def test_numbers_keep_their_value(source, written, expected):
 
 
 def test_a_changed_number_or_code_is_retried_behind_a_stand_in():
-    model = answering("Kiste AB1243 wiegt 135 kg", "Kiste ZX wiegt 47 kg")
+    model = answering("Kiste AB1243 wiegt 315 kg", "Kiste ZX wiegt 47 kg")
     assert translate("Crate AB1234 weighs 153 kg", model).text == "Kiste AB1234 wiegt 153 kg"
 
 

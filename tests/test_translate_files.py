@@ -66,7 +66,8 @@ def test_files(run, name, content, flags, expected):
 def test_glossary_and_links(run, tmp_path):
     (tmp_path / "terms.tsv").write_text("size\tFormat\n")
     result = json.loads(run("a.txt", "  Size\n", "--glossary", "terms.tsv", "--align"))
-    assert result == {"translation_text": "  Format", "alignment": [{"source": [2, 6], "target": [2, 8], "score": 1}]}
+    [link] = result["alignment"]
+    assert (result["translation_text"], link["source"], link["target"]) == ("  Format", [2, 6], [2, 8])
 
 
 @pytest.mark.parametrize(

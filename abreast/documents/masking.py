@@ -10,7 +10,7 @@ import regex
 
 from abreast.documents.projection import Projector, diagonal_links
 from abreast.tokenization.capitals import recase
-from abreast.tokenization.numbers import NumberStyles, find_same_digits, is_reworded
+from abreast.tokenization.numbers import NumberStyles, find_miscopy, find_same_digits
 from abreast.tokenization.protected import CHECKED, Kind, Protected
 from abreast.tokenization.rewriting import Edit, Rewrite, overlapping
 from abreast.tokenization.vocabulary import Vocabulary
@@ -207,8 +207,14 @@ class Mask:
                 faults.update(indices)
                 if is_stand_in:
                     surplus += [(start - (output[start - 1] == " "), end) for start, end in spans[1:]]
-            for start, end in spans if is_stand_in else spans[: len(indices)]:
-                rest = rest[:start] + "\0" * (end - start) + rest[end:]
+            for span in spans if is_stand_in else spans[: len(indices)]:
+                rest = _blanked(rest, span)
+        for index in sorted(faults - found.keys()):
+            item = self.sentence.protected[index]
+            if self._is_own_number(index) and (span := find_miscopy(item.text, rest)):
+                found[index] = span
+                faults.remove(index)
+                rest = _blanked(rest, span)
         in_order = [index for index in sorted(found) if _FILLED_IN_ORDER.fullmatch(self.sentence.protected[index].text)]
         if in_order != sorted(in_order, key=found.__getitem__):
             faults.update(in_order)
@@ -229,8 +235,11 @@ class Mask:
 
     def _is_reworded(self, index: int, output: str) -> bool:
         item = self.sentence.protected[index]
-        is_number = item.kind is Kind.NUMBER and self.ways[index] is Way.ITSELF
-        return is_number and is_reworded(item.text, self.sentence.text[item.end :], output)
+        before, after = self.sentence.text[: item.start], self.sentence.text[item.end :]
+        return self._is_own_number(index) and self._numbers.is_reworded(before, item.text, after, output)
+
+    def _is_own_number(self, index: int) -> bool:
+        return self.sentence.protected[index].kind is Kind.NUMBER and self.ways[index] is Way.ITSELF
 
     def _written(self, item: Protected) -> str:
         if item.kind is Kind.NUMBER and not _NAMES_A_VERSION.match(self.sentence.text, 0, item.start):
@@ -242,8 +251,7 @@ class Mask:
         (start, end), written = span, self._written(item)
         if self.ways[index] is Way.ITSELF or item.kind is Kind.NUMBER:
             copy = output[start:end]
-            is_own_number = item.kind is Kind.NUMBER and self.ways[index] is Way.ITSELF
-            if is_own_number and self._numbers.is_faithful(item.text, copy):
+            if self._is_own_number(index) and self._numbers.is_faithful(item.text, copy):
                 is_version = "." in written and written == item.text and "," in copy
                 written = written if is_version else copy
             return start, end, written
@@ -326,6 +334,10 @@ class Mask:
             pairs = zip(ours, theirs, strict=True) if len(ours) == len(theirs) else product(ours, theirs)
             result += [Link(source, target, 1.0) for source, target in pairs]
         return sorted(result, key=lambda link: (link.source, link.target))
+
+
+def _blanked(text: str, span: Span) -> str:
+    return text[: span[0]] + "\0" * (span[1] - span[0]) + text[span[1] :]
 
 
 def _typography(source: str, output: str) -> Iterator[Edit]:

@@ -127,7 +127,8 @@ class PlainTranslator:
             for index, found in enumerate(results)
             if any(one.faults for one in found) or _is_too_short(sentences[index].text, found[0].translation)
         ]
-        self._repair(troubled)
+        self._repair(troubled, is_last=False)
+        self._repair([trouble for trouble in troubled if trouble.is_faulty], is_last=True)
         for trouble in troubled:
             results[trouble.index] = trouble.best
         remaining = ([one.translation for one in found] for found in results)
@@ -149,30 +150,28 @@ class PlainTranslator:
             for index, mask in enumerate(masks)
         ]
 
-    def _repair(self, troubled: list["_Trouble"]) -> None:
-        """Tries other stand-ins and, for a skipped clause, two halves. Both share a call: small batches are slow."""
-        faulty = [trouble for trouble in troubled if trouble.is_faulty]
-        halves = [self._halves(trouble.mask.sentence) for trouble in troubled]
-        masks = [trouble.next_mask() for trouble in faulty]
-        masks += [self._mask(part) for passage in halves for part in passage.sentences]
-        results = iter(self._attempt(masks))
-        for trouble in faulty:
-            trouble.consider(next(results))
-        for trouble, passage in zip(troubled, halves, strict=True):
-            trouble.consider_halves(passage, [next(results) for _ in passage.sentences])
-        # The last attempt has links, to put back whatever is still missing.
-        faulty = [trouble for trouble in faulty if trouble.is_faulty]
-        last = self._attempt([trouble.next_mask() for trouble in faulty], align=True)
-        for trouble, found in zip(faulty, last, strict=True):
-            trouble.consider(found)
+    def _repair(self, troubled: list["_Trouble"], *, is_last: bool) -> None:
+        """Tries other stand-ins and, for a skipped clause, smaller pieces. They share a call: small batches are slow.
 
-    def _halves(self, sentence: Sentence) -> Passage:
-        passage = Passage(sentence.text)
-        if self.split and _width(sentence.text) >= _SHORTEST_HALVED:
-            cut = best_cut(sentence.text, [item.span for item in sentence.protected])
-            for offset, part in _parts(sentence, between(sentence.text, [cut]) if cut else [], is_cut=True):
-                passage.add(offset, part)
-        return passage
+        The last attempt has links, to put back whatever is still missing.
+        """
+        pieces = [
+            trouble.next_pieces() if self.split and (is_last or not trouble.is_miscopy) else Passage("")
+            for trouble in troubled
+        ]
+        # Numbers that vanish together went with their clause, which other stand-ins would not bring back.
+        masked = [
+            trouble
+            for trouble, passage in zip(troubled, pieces, strict=True)
+            if trouble.is_faulty and (is_last or not passage.sentences or not trouble.lost_only_checked)
+        ]
+        masks = [trouble.next_mask() for trouble in masked]
+        masks += [self._mask(part) for passage in pieces for part in passage.sentences]
+        results = iter(self._attempt(masks, align=is_last))
+        for trouble in masked:
+            trouble.consider(next(results))
+        for trouble, passage in zip(troubled, pieces, strict=True):
+            trouble.consider_pieces(passage, [next(results) for _ in passage.sentences])
 
 
 @dataclass
@@ -183,14 +182,36 @@ class _Trouble:
     mask: Mask
     latest: list[Restored]
     best: list[Restored]
+    cuts: list[int] = field(default_factory=list)
+
+    @property
+    def is_miscopy(self) -> bool:
+        """One fault in a translation of full length, which a stand-in should mend."""
+        first = self.best[0]
+        return len(first.faults) == 1 and _width(first.translation.text) >= 0.9 * _width(self.mask.sentence.text)
 
     @property
     def is_faulty(self) -> bool:
         return any(one.faults for one in self.best)
 
+    @property
+    def lost_only_checked(self) -> bool:
+        return all(self.mask.sentence.protected[fault].kind in CHECKED for one in self.best for fault in one.faults)
+
     def next_mask(self) -> Mask:
         self.mask = self.mask.after({fault for one in self.latest for fault in one.faults})
         return self.mask
+
+    def next_pieces(self) -> Passage:
+        """The sentence in halves, and the next time in quarters. A short one has no pieces."""
+        sentence = self.mask.sentence
+        for offset, part in _parts(sentence, between(sentence.text, self.cuts)):
+            if _width(part.text) >= _SHORTEST_HALVED and (cut := best_cut(part.text, [i.span for i in part.protected])):
+                self.cuts.append(offset + cut)
+        passage = Passage(sentence.text)
+        for offset, part in _parts(sentence, between(sentence.text, self.cuts) if self.cuts else [], is_cut=True):
+            passage.add(offset, part)
+        return passage
 
     def consider(self, found: list[Restored]) -> None:
         """Sound candidates keep their ranks. A faulty one gives way to a new one, by preference with new wording."""
@@ -201,12 +222,12 @@ class _Trouble:
             min(next(spares, old), old, key=lambda one: len(one.faults)) if old.faults else old for old in self.best
         ]
 
-    def consider_halves(self, halves: Passage, found: list[list[Restored]]) -> None:
-        if not found or any(one.faults or one.translation.warnings for half in found for one in half):
+    def consider_pieces(self, pieces: Passage, found: list[list[Restored]]) -> None:
+        if not found or any(one.faults or one.translation.warnings for piece in found for one in piece):
             return
-        joined = [one.translation for one in _assemble(halves, [[one.translation for one in half] for half in found])]
+        joined = [one.translation for one in _assemble(pieces, [[one.translation for one in piece] for piece in found])]
         whole = self.best[0]
-        is_short = _is_too_short(halves.text, whole.translation)
+        is_short = _is_too_short(pieces.text, whole.translation)
         if whole.faults or (is_short and len(joined[0].text) > 1.25 * len(whole.translation.text)):
             self.best = [*map(Restored, joined)]
 

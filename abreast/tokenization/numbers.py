@@ -9,8 +9,16 @@ _DECIMAL_COMMA = frozenset(
     "sq sr sv tr uk uz vi".split()
 )
 _GROUPED_BY_DOTS = frozenset("az bs ca da de el es eu gl hr id is it mk nl pt ro sl sr tr vi".split())
+_TWO_TO_TWELVE = {
+    "de": "zwei drei vier fünf sechs sieben acht neun zehn elf zwölf",
+    "en": "two three four five six seven eight nine ten eleven twelve",
+    "es": "dos tres cuatro cinco seis siete ocho nueve diez once doce",
+    "fr": "deux trois quatre cinq six sept huit neuf dix onze douze",
+    "ro": "do(?:i|uă) trei patru cinci [șş]ase [șş]apte opt nouă zece unsprezece do(?:i|uă)sprezece",
+}
 
 NUMBER = re.compile(r"[0-9]+(?:[.,:][0-9]+)*")
+_SPACED_NUMBER = re.compile(r"(?<![\w.,:])[0-9]+(?:[.,][0-9]+|\s[0-9]{3}\b)*")
 _NOT_DIGIT = re.compile("[^0-9]")
 _SPACED_SEPARATOR = re.compile(r"[.,:]?\s")
 _AFTERNOON = re.compile(r" ?(?:p\.?m\b|PM\b|P\.M\.)")
@@ -21,6 +29,7 @@ class NumberStyles:
     """Converts from the source language's style to the target's. Without both languages, nothing is converted."""
 
     def __init__(self, source: str | None, target: str | None) -> None:
+        self._words = _TWO_TO_TWELVE.get(target or "", "").split()
         self._known = source is not None and target is not None
         self._source_point, self._point = ("," if language in _DECIMAL_COMMA else "." for language in (source, target))
         self._group = "," if self._point == "." else "." if target in _GROUPED_BY_DOTS else "\u00a0"
@@ -39,7 +48,9 @@ class NumberStyles:
         return NUMBER.sub(lambda match: self.convert(match[0]) if _MISREADABLE.fullmatch(match[0]) else match[0], text)
 
     def is_faithful(self, number: str, written: str) -> bool:
-        """Whether `written`, which has the digits of `number`, has its value in the target language too."""
+        """Whether `written` has the digits of `number`, and its value in the target language too."""
+        if _NOT_DIGIT.sub("", written) != _NOT_DIGIT.sub("", number):
+            return False
         if written == self.unmistakable(number):
             return True
         amount = self._amount.fullmatch(number)
@@ -49,6 +60,24 @@ class NumberStyles:
             return written == number.translate(str.maketrans(".,", ",.")) or (written.isdigit() and not amount[2])
         whole, _, fraction = written.partition(self._point)
         return fraction == (amount[2] or "") and bool(re.fullmatch(r"\d+|\d{1,3}(?:[.,\s]\d{3})+", whole))
+
+    def is_reworded(self, before: str, number: str, after: str, translation: str) -> bool:
+        """Whether a number's digits are missing for a good reason, given the source text around it."""
+        if _has_time(number, after, translation):  # 5 p.m. as 17 Uhr
+            return True
+        if re.match(r"'?s\b", after) or (len(number) == 2 and re.search(r"\d{4}[-–/]$", before)):  # 1990s, 1998-99
+            return number[-2:] in translation
+        if before.endswith("."):  # .179
+            return f"0{self._point}{number}" in translation
+        if not (whole := re.fullmatch(r"(\d{1,9})([.,]00?)?", number)):
+            return False
+        if re.search(rf"(?<![\d.,]){whole[1]}(?:[.,]00?){'?' if whole[2] else ''}(?![.,]?\d)", translation):
+            return True  # $89 as 89,00 $
+        value = int(whole[1])
+        if 2 <= value < 2 + len(self._words) and re.search(rf"\b{self._words[value - 2]}\b", translation.lower()):
+            return True
+        is_small_ordinal = value < 10 and re.match(r"(?:st|nd|rd|th)\b", after)
+        return bool(is_small_ordinal or value == 1) and not NUMBER.search(translation)
 
 
 def find_same_digits(number: str, text: str) -> list[Span]:
@@ -67,17 +96,22 @@ def find_same_digits(number: str, text: str) -> list[Span]:
     return found
 
 
-def is_reworded(number: str, after: str, translation: str) -> bool:
-    """Whether a number is missing for a good reason, given the source text `after` it: 5 p.m. became 17 Uhr."""
+def find_miscopy(number: str, text: str) -> Span | None:
+    """The one number in a text that is a long `number` with a digit changed or dropped: 850,000 as 870.000."""
+    wanted = _NOT_DIGIT.sub("", number)
+    shorter = {wanted[:index] + wanted[index + 1 :] for index in range(len(wanted))}
+
+    def is_near(digits: str) -> bool:
+        return digits in shorter or (len(digits) == len(wanted) and sum(map(str.__ne__, digits, wanted)) == 1)
+
+    near = [match.span() for match in _SPACED_NUMBER.finditer(text) if is_near(_NOT_DIGIT.sub("", match[0]))]
+    return near[0] if len(near) == 1 and 3 <= len(wanted) <= 20 and ":" not in number else None
+
+
+def _has_time(number: str, after: str, translation: str) -> bool:
     hour, _, minutes = number.replace(".", ":").partition(":")
-    if hour.isdigit() and len(hour) <= 2 and (minutes or re.match(r" ?[apAP]\.?[mM]\b", after)):
-        hours = f"0?{int(hour)}" + (f"|{int(hour) + 12}" if _AFTERNOON.match(after) else "")
-        ending = r"(?![.:]?\d)|[.:h]00" if minutes in ("", "00") else rf" ?[.:h] ?{re.escape(minutes)}"
-        return bool(re.search(rf"(?<![\d.,:])(?:{hours})(?:{ending})", translation))
-    whole = re.fullmatch(r"(\d+)(?:[.,]00?)?", number)
-    if whole and re.search(rf"(?<![\d.,]){whole[1]}(?:[.,]00?)?(?![.,]?\d)", translation):  # $89 became 89,00 $
-        return whole[1] != number or number + ",0" in translation or number + ".0" in translation
-    if re.match(r"'?s\b", after):  # the 1990s
-        return number[-2:] in translation
-    is_small_ordinal = len(number) == 1 and re.match(r"(?:st|nd|rd|th)\b", after)
-    return bool(is_small_ordinal or number == "1") and not NUMBER.search(translation)
+    if not hour.isdigit() or len(hour) > 2 or not (":" in number or re.match(r" ?[apAP]\.?[mM]\b", after)):
+        return False
+    hours = f"0?{int(hour)}" + (f"|{int(hour) + 12}" if _AFTERNOON.match(after) else "")
+    ending = r"(?![.:]?\d)|[.:h]00" if minutes in ("", "00") else rf" ?[.:h] ?{re.escape(minutes)}"
+    return bool(re.search(rf"(?<![\d.,:])(?:{hours})(?:{ending})", translation))
