@@ -129,11 +129,19 @@ def test_the_guard_repairs_a_doubled_phrase_but_keeps_real_repetition():
 
 def test_the_guard_notices_a_lost_phrase():
     assert not guard.is_doubtful(segments_of(range(11), range(9)), [10, 10])
-    assert guard.is_doubtful(segments_of(range(11), range(2)), [10, 10])
-    covered, lost = segments_of(range(20), range(2)), segments_of(range(10), range(2))
+    assert guard.is_doubtful(segments_of(range(11), range(1)), [10, 10])
+    covered, lost = segments_of(range(20), range(2)), segments_of(range(8), range(2))
     covered[1].deleted = lost[1].deleted = True
     assert not guard.is_doubtful(covered, [10, 10])
     assert guard.is_doubtful(lost, [10, 10])
+
+
+def test_the_guard_undoes_a_wrong_deletion_if_the_redo_stops_early():
+    segments = segments_of(range(30), range(40, 44))
+    segments[1].deleted = True
+    assert guard.is_doubtful(segments, [30, 4])
+    assert guard.second_thoughts(segments, [30, 4], range(33)) is None
+    assert guard.second_thoughts(segments, [30, 4], range(15)) == segments_of(range(30), range(40, 44))
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ class Hypothesis:
     score: float  # The summed log-probability, over the length to the power of the length penalty.
     capped: bool = False  # It reached its length limit, and so may be unfinished.
     segments: list[Segment] | None = None  # As they were written, if the sentence was cut.
-    guard: str | None = None  # "repaired", or "redone" left to right.
+    guard: str | None = None  # "repaired", "redone" left to right, or "kept" because the redo was worse.
     source_states: Array | None = field(default=None, compare=False, repr=False)  # The encoder's, for aligning.
 
 

@@ -1,14 +1,30 @@
 """Catches the errors that segments cause: a runaway, a lost phrase, or words written on both sides of a seam."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from .decoding import Segment
 
-REPAIRED, REDONE = "repaired", "redone"
+REPAIRED, REDONE, KEPT = "repaired", "redone", "kept"
 
 # A segment is doubtful when it misses its expected length by this many times the square root of that length.
-_TOO_SHORT, _TOO_LONG = 1.5, 2.0
+# A redo costs a whole second translation, so only a gross miss is worth one.
+_TOO_SHORT, _TOO_LONG = 2.0, 3.0
 _SLACK = 1.0
+
+
+def _is_short(count: int, expected: float) -> bool:
+    return count < expected - _TOO_SHORT * expected**0.5 - _SLACK
+
+
+def _is_long(count: int, expected: float) -> bool:
+    return count > expected + _TOO_LONG * expected**0.5 + _SLACK
+
+
+def _wrongly_deleted(segments: Sequence[Segment]) -> list[bool]:
+    """With anchors, only a segment that starts as the one before it does has its span covered by that one."""
+    starts = [segment.tokens[:1] for segment in segments]
+    return [one.deleted and (lane == 0 or starts[lane] != starts[lane - 1]) for lane, one in enumerate(segments)]
 
 
 def is_doubtful(segments: Sequence[Segment], expected: Sequence[float] | None) -> bool:
@@ -17,18 +33,28 @@ def is_doubtful(segments: Sequence[Segment], expected: Sequence[float] | None) -
         return True
     if expected is None:
         return False
+    if any(_wrongly_deleted(segments)):
+        return True
     written: list[int] = []
     wanted: list[float] = []
     for segment, length in zip(segments, expected, strict=True):
-        if segment.deleted and wanted:
-            wanted[-1] += length  # The segment that it copied covers both spans.
+        if segment.deleted:
+            wanted[-1] += length
         else:
-            written.append(0 if segment.deleted else len(segment.tokens))
+            written.append(len(segment.tokens))
             wanted.append(length)
-    return any(
-        not -_TOO_SHORT * length**0.5 - _SLACK < count - length < _TOO_LONG * length**0.5 + _SLACK
-        for count, length in zip(written, wanted, strict=True)
-    )
+    return any(_is_short(*lengths) or _is_long(*lengths) for lengths in zip(written, wanted, strict=True))
+
+
+def second_thoughts(
+    segments: Sequence[Segment], expected: Sequence[float] | None, redone: Sequence[int]
+) -> list[Segment] | None:
+    """The rejected segments after all, if the redo lost more than they did. Small models stop early on long input."""
+    if expected is None or not _is_short(len(redone), sum(expected)) or any(one.capped for one in segments):
+        return None
+    wrong = _wrongly_deleted(segments)
+    restored = [replace(one, deleted=False) if undo else one for one, undo in zip(segments, wrong, strict=True)]
+    return restored if sum(len(one.tokens) for one in restored if not one.deleted) > len(redone) else None
 
 
 def _overlap(left: Sequence[int], right: Sequence[int]) -> int:

@@ -20,7 +20,7 @@ from .segments_setup import require_segments
 
 @dataclass
 class SegmentedOutput(ModelOutput):
-    """For each sentence, `segments` is None if it was not cut, and `guard` is "repaired", "redone" or None."""
+    """For each sentence, `segments` is None if it was not cut, and `guard` is "repaired", "redone", "kept" or None."""
 
     sequences: Tensor | None = None
     sequences_scores: Tensor | None = None

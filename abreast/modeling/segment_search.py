@@ -73,7 +73,12 @@ def search_segments(
     if group := [i for i in range(len(sources)) if i not in results]:
         plain = decoding(group, replace(settings, num_segments=1, first_tokens=None))
         for i, [found] in zip(group, greedy(plain, caps[group]), strict=True):
-            results[i] = replace(found, segments=rejected.get(i), guard=guard.REDONE if i in rejected else None)
+            if i not in rejected:
+                results[i] = found
+            elif kept := guard.second_thoughts(rejected[i], plans[i].expected, found.tokens):
+                results[i] = replace(_hypothesis(kept, sources[i], int(caps[i]), settings), guard=guard.KEPT)
+            else:
+                results[i] = replace(found, segments=rejected[i], guard=guard.REDONE)
     return [[results[i]] for i in range(len(sources))]
 
 

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from statistics import fmean
 
 from ..modeling.decoding import Hypothesis, Segment
-from ..modeling.guard import REDONE, REPAIRED
+from ..modeling.guard import KEPT, REDONE, REPAIRED
 from ..modeling.search import search
 from ..tokenization.languages import TOKENIZER_LOCK, LanguagePair
 from .batching import make_batches, run_batches
@@ -33,7 +33,7 @@ def trace(translate: SentenceTranslator, sentences: Sequence[str]) -> list[Hypot
 def count_steps(hypothesis: Hypothesis) -> int:
     """Decoder steps, those of a rejected attempt included."""
     in_segments = max((len(segment.scores) for segment in hypothesis.segments or ()), default=0)
-    return in_segments + (len(hypothesis.tokens) + 1 if hypothesis.guard == REDONE or not in_segments else 0)
+    return in_segments + (len(hypothesis.tokens) + 1 if hypothesis.guard in (REDONE, KEPT) or not in_segments else 0)
 
 
 def summarize(hypotheses: Sequence[Hypothesis]) -> dict[str, float]:
@@ -42,7 +42,8 @@ def summarize(hypotheses: Sequence[Hypothesis]) -> dict[str, float]:
         "steps": fmean(map(count_steps, hypotheses)),
         "segments": fmean(len(hypothesis.segments) if hypothesis.segments else 1 for hypothesis in hypotheses),
     }
-    return means | {name: 100 * fmean(one.guard == name for one in hypotheses) for name in (REPAIRED, REDONE)}
+    outcomes = {REPAIRED: (REPAIRED,), REDONE: (REDONE, KEPT)}
+    return means | {name: 100 * fmean(one.guard in kinds for one in hypotheses) for name, kinds in outcomes.items()}
 
 
 def draw(pair: LanguagePair, sentence: str, hypothesis: Hypothesis) -> str:
@@ -66,6 +67,6 @@ def draw(pair: LanguagePair, sentence: str, hypothesis: Hypothesis) -> str:
     lines.append(line("step", ["-" * width for width in widths]))
     lines += [line(step, cells) for step, cells in enumerate(zip_longest(*columns, fillvalue=""), 1)]
     notes = {REPAIRED: "The guard removed a doubled phrase:", REDONE: "The guard had it redone left to right:"}
-    if hypothesis.guard:
+    if hypothesis.guard in notes:
         lines.append(notes[hypothesis.guard])
     return "\n".join([*lines, pair.decode(hypothesis.tokens)])
