@@ -80,7 +80,7 @@ def prepare(arguments: argparse.Namespace, folder: str) -> Job:
     languages = {"src_lang": arguments.src_lang, "tgt_lang": arguments.tgt_lang}
     translate = pipeline("translation", arguments.model, device="cpu", **languages)
     for segments in (1, *arguments.segments):
-        translate(WARM_UP, num_segments=segments)
+        translate(WARM_UP, num_segments=segments, return_alignment=True)  # A repair may need links.
     TransformersConverter(translate.model.config.base_model or arguments.model).convert(
         folder, quantization="int8", force=True
     )
@@ -123,14 +123,14 @@ def main() -> None:
 
     baseline = min(runner.seconds for name, runner in runners.items() if name.startswith("CTranslate2"))
     print(f"{len(sources)} sentences, batch {job.batch_size}, {job.beams} beams, {job.threads} threads\n")
-    print("| System | ms a sentence | Speed against CTranslate2 | BLEU | chrF | Peak MB |\n|---|---|---|---|---|---|")
+    print("| System | ms a sentence | Against CTranslate2 | BLEU | chrF | Repetition | Peak MB |\n" + "|---" * 7 + "|")
     report = {}
     for name, runner in runners.items():
         translations = runner.translations[: len(sources)]
         row = score_translations(translations, references, arguments.tgt_lang)
         row |= {"ms": 1000 * runner.seconds / len(runner.translations), "speed": baseline / runner.seconds}
-        print(f"| {name} | {row['ms']:.1f} | {row['speed']:.2f}x | {row['bleu']:.2f} | {row['chrf']:.2f} |", end="")
-        print(f" {runner.megabytes:.0f} |")
+        quality = " | ".join(f"{row[measure]:.2f}" for measure in ("bleu", "chrf", "repetition"))
+        print(f"| {name} | {row['ms']:.1f} | {row['speed']:.2f}x | {quality} | {runner.megabytes:.0f} |")
         report[name] = row | {"megabytes": runner.megabytes, "translations": translations}
     if arguments.output:
         with open(arguments.output, "w", encoding="utf-8") as file:

@@ -28,8 +28,10 @@ class Session:
         _share_one_arena()
         options.add_session_config_entry("session.use_env_allocators", "1")
         options.log_severity_level = 3
-        # Long enough to bridge the gap between steps, and short enough not to hold a core from the next session.
-        options.add_session_config_entry("session.intra_op.spin_duration_us", "200")
+        # Long enough to bridge the gap between nodes, and short enough not to hold a core from the next session.
+        options.add_session_config_entry("session.intra_op.spin_duration_us", "50")
+        # Work is claimed bit by bit, so a thread that wakes late holds nobody up.
+        options.add_session_config_entry("session.dynamic_block_base", "2")
         self._session = onnxruntime.InferenceSession(folder / GRAPH_FILE, options, providers=["CPUExecutionProvider"])
         self._inputs = [value.name for value in self._session.get_inputs()]
         self._outputs = [value.name for value in self._session.get_outputs()]
