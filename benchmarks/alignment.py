@@ -1,6 +1,7 @@
 """Word alignment's accuracy and speed, as Markdown tables.
 
     python -m benchmarks.alignment methods --data DATA       every method, beside eflomal and multilingual BERT
+    python -m benchmarks.alignment speed --data DATA         the default method and BERT on all cores
     python -m benchmarks.alignment translation --data DATA   what links add to the time of a translation
     python -m benchmarks.alignment joint --data DATA         joint training, beside the same without its loss
 
@@ -8,6 +9,7 @@ DATA holds `alignment/en-{fr,ro}.test.{txt,gold}`, `hansards-en-fr/train.jsonl.g
 """
 
 import argparse
+import os
 import random
 import tempfile
 import time
@@ -16,6 +18,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import torch
 import transformers
 
 import abreast
@@ -43,9 +46,15 @@ def print_header(*names: str) -> None:
     print_row(*["---"] * len(names))
 
 
-def timed(work: Callable[[], Any]) -> tuple[Any, float]:
-    start = time.perf_counter()
-    return work(), time.perf_counter() - start
+def cpu_time() -> float:
+    """Of this process and of those that it has waited for, such as eflomal's."""
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
+
+
+def timed(work: Callable[[], Any], clock: Callable[[], float] = time.perf_counter) -> tuple[Any, float]:
+    start = clock()
+    return work(), clock() - start
 
 
 def tokenized(pairs: Any) -> tuple[list[list[str]], list[list[str]]]:
@@ -70,7 +79,7 @@ def ours(aligner: abreast.Aligner, **options: Any) -> Align:
 
 
 def eflomal_intersection(sources: Sentences, targets: Sentences) -> Links:
-    return [*map(partial(symmetrize, heuristic="intersection"), *eflomal_links(sources, targets, samplers=2))]
+    return [*map(partial(symmetrize, heuristic="intersection"), *eflomal_links(sources, targets, samplers=1))]
 
 
 def contestants(language: str, bert: BertAligner) -> Iterator[tuple[str, Align]]:
@@ -86,12 +95,14 @@ def contestants(language: str, bert: BertAligner) -> Iterator[tuple[str, Align]]
 
 
 def compare_methods(data: Path) -> None:
+    """On one thread and in CPU time, which is the one measure that all of them share."""
+    torch.set_num_threads(1)
     bert, figures = BertAligner(), {}
     for language in ("fr", "ro"):
         sources, targets, aer = read_test(data, language)
         for name, align in contestants(language, bert):
             align(sources[::40], targets[::40])  # Loads the graphs.
-            links, seconds = timed(partial(align, sources, targets))
+            links, seconds = timed(partial(align, sources, targets), cpu_time)
             figures[name, language] = f"{aer(links):.1f}", f"{len(links) / seconds:,.0f}"
 
         # These two learn from the pairs that they link, so they get more. Their speed is over all of those.
@@ -102,13 +113,26 @@ def compare_methods(data: Path) -> None:
         }
         for name, (align, most) in counters.items():
             if language == "fr" or name == "`pmi`":
-                links, seconds = timed(partial(align, sources + more[0][:most], targets + more[1][:most]))
+                links, seconds = timed(partial(align, sources + more[0][:most], targets + more[1][:most]), cpu_time)
                 figures[name, language] = f"{aer(links[: len(sources)]):.1f}", f"{len(links) / seconds:,.0f}"
 
     print_header("Method", "Trained on gold links", "AER en-fr", "AER en-ro", "Pairs/s en-fr", "Pairs/s en-ro")
     for name in dict.fromkeys(name for name, _ in figures):
         french, romanian = (figures.get((name, language), ("-", "-")) for language in ("fr", "ro"))
         print_row(name, "yes" if name == "`head`" else "no", french[0], romanian[0], french[1], romanian[1])
+
+
+def compare_speed(data: Path) -> None:
+    """The default method and mBERT on all cores, by the clock."""
+    bert = BertAligner()
+    print_header("Test set", "`head`, pairs/s", "mBERT, pairs/s", "Ratio")
+    for language in ("fr", "ro"):
+        sources, targets, _ = read_test(data, language)
+        rates = []
+        for align in (ours(abreast.Aligner.from_pretrained(MODEL, "en", language)), bert.links):
+            align(sources[::10], targets[::10])
+            rates.append(len(sources) / timed(partial(align, sources, targets))[1])
+        print_row(f"en-{language}", *(f"{rate:.0f}" for rate in rates), f"{rates[0] / rates[1]:.1f}")
 
 
 def compare_translation(data: Path) -> None:
@@ -119,7 +143,7 @@ def compare_translation(data: Path) -> None:
     translate(sources[0], return_alignment=True)
 
     print_header("Sentences a call", "ms a sentence", "With links", "Added", "Same links as aligning afterwards")
-    for size, texts in ((1, sources[::15]), (500, sources[:1500])):
+    for size, texts in ((1, sources[::20]), (500, sources[:1000])):
         seconds, results = {False: 0.0, True: 0.0}, []
         for start in range(0, len(texts), size):  # In turns, so that both meet the same noise.
             for links in (False, True):
@@ -133,7 +157,7 @@ def compare_translation(data: Path) -> None:
         print_row(size, *each, f"{seconds[True] / seconds[False] - 1:.0%}", f"{same:,} of {len(texts):,}")
 
 
-def compare_joint(data: Path, pairs: int = 3200, held_out: int = 1000) -> None:
+def compare_joint(data: Path, pairs: int = 1280, held_out: int = 600) -> None:
     """The labels are the model's own. BLEU is on Hansard pairs that training never saw."""
     sample = random.Random(0).sample([pair for pair in read_hansards(data) if len(pair[1]) < 200], pairs + held_out)
     train, (english, french) = sample[:pairs], zip(*sample[pairs:], strict=True)
@@ -146,7 +170,7 @@ def compare_joint(data: Path, pairs: int = 3200, held_out: int = 1000) -> None:
         "Without full context": {"full_context": False},
         "With full context": {"full_context": True},
     }
-    results = []
+    print_header("Training", "AER of the supervised head", "BLEU")
     for name, settings in runs.items():
         model = abreast.AbreastForTranslation.from_pretrained(MODEL)
         with tempfile.TemporaryDirectory() as folder:
@@ -158,14 +182,16 @@ def compare_joint(data: Path, pairs: int = 3200, held_out: int = 1000) -> None:
         translations = [result["translation_text"] for result in translate(list(english), split_sentences=False)]
         bleu = score_translations(translations, french, "fr")["bleu"]
         links = ours(abreast.Aligner(model, tokenizer, "en", "fr"))(sources, targets)
-        results.append((name, f"{aer(links):.1f}", f"{bleu:.2f}"))
-    print_header("Training", "AER of the supervised head", "BLEU")
-    for result in results:
-        print_row(*result)
+        print_row(name, f"{aer(links):.1f}", f"{bleu:.2f}")
 
 
 def main() -> None:
-    tables = {"methods": compare_methods, "translation": compare_translation, "joint": compare_joint}
+    tables = {
+        "methods": compare_methods,
+        "speed": compare_speed,
+        "translation": compare_translation,
+        "joint": compare_joint,
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("table", choices=tables)
     parser.add_argument("--data", type=Path, required=True)
