@@ -211,10 +211,10 @@ class Mask:
                 rest = _blanked(rest, span)
         for index in sorted(faults - found.keys()):
             item = self.sentence.protected[index]
-            if self._is_own_number(index) and (span := find_miscopy(item.text, rest)):
-                found[index] = span
+            if self._is_own_number(index) and (miscopy := find_miscopy(item.text, rest)):
+                found[index] = miscopy
                 faults.remove(index)
-                rest = _blanked(rest, span)
+                rest = _blanked(rest, miscopy)
         in_order = [index for index in sorted(found) if _FILLED_IN_ORDER.fullmatch(self.sentence.protected[index].text)]
         if in_order != sorted(in_order, key=found.__getitem__):
             faults.update(in_order)

@@ -47,7 +47,7 @@ def normalize(network: Network, scores: Tensor) -> Tensor:
     return torch.log_softmax(scores, -1)
 
 
-def pad(rows: Sequence[Sequence[int]], value: int, multiple: int = 1) -> tuple[np.ndarray, np.ndarray]:
+def pad(rows: Sequence[Sequence[int] | np.ndarray], value: int, multiple: int = 1) -> tuple[np.ndarray, np.ndarray]:
     """The rows as one array, and the mask of their real tokens."""
     lengths = np.array([len(row) for row in rows])
     mask = np.arange(-(-lengths.max() // multiple) * multiple) < lengths[:, None]

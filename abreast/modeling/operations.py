@@ -3,16 +3,22 @@
 They take part in torch's `__torch_function__` protocol, which is how the exporter sees them.
 """
 
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 from torch.overrides import wrap_torch_function
 
 KeysValues = tuple[Tensor, Tensor]
+_Operation = TypeVar("_Operation", bound=Callable[..., Any])
 
 
-def _first(tensor: Tensor, *args: object, **kwargs: object) -> tuple[Tensor]:
-    return (tensor,)
+def _exportable(operation: _Operation) -> _Operation:
+    """Hands the call to its first argument, if that is a symbolic value."""
+    first_argument: Any = lambda first, *args, **kwargs: (first,)  # noqa: E731
+    return cast(_Operation, wrap_torch_function(first_argument)(operation))
 
 
 def cast_once(states: Tensor) -> Tensor:
@@ -22,13 +28,13 @@ def cast_once(states: Tensor) -> Tensor:
     return states
 
 
-@wrap_torch_function(_first)
+@_exportable
 def split_heads(states: Tensor, heads: int) -> Tensor:
     """[batch, length, heads * size] to [batch, heads, length, size]."""
     return states.unflatten(-1, (heads, -1)).transpose(1, 2)
 
 
-@wrap_torch_function(_first)
+@_exportable
 def attend(query: Tensor, memory: KeysValues, bias: Tensor, heads: int, scale: float, dropout: float) -> Tensor:
     """Attention of [batch, queries, width] over keys and values that are already split into heads."""
     if bias.requires_grad and bias.is_cpu:  # No fused kernel does this, and torch's stand-in takes twice as long.
@@ -39,7 +45,7 @@ def attend(query: Tensor, memory: KeysValues, bias: Tensor, heads: int, scale: f
     return mixed.transpose(1, 2).flatten(2)
 
 
-@wrap_torch_function(_first)
+@_exportable
 def attend_to_self(
     query: Tensor, new: KeysValues, past: KeysValues | None, bias: Tensor, heads: int, scale: float, dropout: float
 ) -> tuple[Tensor, KeysValues]:
@@ -56,7 +62,7 @@ def attention_weights(query: Tensor, keys: Tensor, bias: Tensor, heads: int, sca
     return torch.softmax((scores if scale == 1 else scores * scale) + bias, -1)
 
 
-@wrap_torch_function(_first)
+@_exportable
 def updated_linear(states: Tensor, weight: Tensor, bias: Tensor | None, down: Tensor, up: Tensor) -> Tensor:
     """A linear map whose matrix is `weight + up @ down`."""
     base, narrow = (
@@ -66,18 +72,18 @@ def updated_linear(states: Tensor, weight: Tensor, bias: Tensor | None, down: Te
     return base.addmm_(narrow, up.T.to(base.dtype)).unflatten(0, states.shape[:-1])
 
 
-@wrap_torch_function(_first)
+@_exportable
 def select_outputs(outputs: Tensor, weight: Tensor, bias: Tensor | None) -> list[Tensor]:
     """Some outputs of a linear map, in whatever form the same back end's `selected_linear` takes."""
     return [weight[outputs]] if bias is None else [weight[outputs], bias[outputs]]
 
 
-@wrap_torch_function(_first)
+@_exportable
 def selected_linear(states: Tensor, selected: list[Tensor]) -> Tensor:
     return functional.linear(states, *selected)
 
 
-@wrap_torch_function(_first)
+@_exportable
 def look_up_bias(relations: Tensor, table: Tensor, parts: int) -> list[Tensor]:
     """For [batch, queries, keys] rows of a [relations, parts * heads] table, `parts` attention biases."""
     return list(functional.embedding(relations, table).permute(0, 3, 1, 2).contiguous().chunk(parts, 1))

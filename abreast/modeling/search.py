@@ -131,7 +131,7 @@ def _beams(decoding: Decoding, caps: np.ndarray) -> list[list[Hypothesis]]:
     history = np.tile(settings.start, (len(caps), 1, 1))  # [rows, beams, length]; one beam until the first choice
     totals, running = np.zeros((len(caps), 1), np.float32), np.ones(len(caps), bool)
     # The cache holds the start tokens and then every beam's token of each step. A beam sees only its ancestors.
-    ancestry = np.ones(history.shape, bool)
+    ancestry: np.ndarray = np.ones(history.shape, bool)
     key_positions = np.concatenate([np.arange(lead), np.arange(lead, lead + caps.max()).repeat(beams)])
     by_age = _relations_by_age(decoding, lead + caps.max())
     itself = np.tile(np.eye(beams, dtype=bool), (len(caps), 1, 1))

@@ -230,7 +230,9 @@ class AbreastTrainer(Seq2SeqTrainer):
         if hasattr(self.train_dataset, "__len__"):
             settings["pairs"] = len(self.train_dataset)
         settings |= {name: value for name, value in values.items() if value is not None and "/" not in str(value)}
-        last = next((entry for entry in reversed(self.state.log_history) if "eval_runtime" in entry), {})
+        last: dict[str, float] = next(
+            (entry for entry in reversed(self.state.log_history) if "eval_runtime" in entry), {}
+        )
         measured = [name for name in last if name.startswith("eval_") and not name.endswith(("time", "_second"))]
         build_card(
             self.model.config,
