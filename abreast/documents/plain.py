@@ -28,7 +28,7 @@ from abreast.translation import Link, Span, TranslateSentences, Translation
 Candidate = TypeVar("Candidate")
 
 _MAX_STAND_INS = 10
-_MAX_WIDTH = 450  # in characters; models trained on sentences start to skip clauses well before their token limit
+_MAX_WIDTH = 400  # in characters; models trained on sentences start to skip clauses well before their token limit
 _SHORTEST_HALVED = 40
 _SHORTEST_SHARE = 0.55  # a translation that is shorter than this, against its source, has lost something
 
