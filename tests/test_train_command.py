@@ -1,6 +1,8 @@
 """`abreast train recoversat`, `evaluate` and `steps`, from text to text, on small random models."""
 
 import json
+import runpy
+from pathlib import Path
 
 import pytest
 import torch
@@ -12,11 +14,6 @@ import abreast
 from abreast_launcher import main
 
 SOURCES, TARGETS = SENTENCES[:2], SENTENCES[2:4]
-
-
-@pytest.fixture(autouse=True)
-def own_engine_cache(tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("ABREAST_CACHE", str(tmp_path_factory.getbasetemp() / "engines"))
 
 
 def save_base(family, folder):
@@ -88,3 +85,13 @@ def test_scoring_given_translations(tmp_path, capsys):
     files = [str(tmp_path / "en"), "--target-file", str(tmp_path / "de"), "--translations", str(tmp_path / "de")]
     assert main(["evaluate", *files]) == 0
     assert capsys.readouterr().out.split()[-4:] == ["100.00", "100.00", "0.00", "0.00"]
+
+
+def test_the_papers_recipe_trains_a_student_from_scratch(tmp_path, monkeypatch):
+    base, corpus = save_base("t5", tmp_path / "base"), write_corpus(tmp_path / "pairs.jsonl")
+    flags = [base, corpus, "en", "de", "--output-dir", tmp_path / "out", "--max-steps", 2, "--warmup-steps", 0]
+    monkeypatch.setattr("sys.argv", ["recipe", *map(str, flags)])
+    ran = runpy.run_path(str(Path(__file__).parent.parent / "recipes" / "recoversat_paper.py"))
+    student = abreast.RecoverSATForTranslation.from_pretrained(tmp_path / "out")
+    assert not student.config.segments["anchors"] and student.config.segments["rank"] == 0
+    assert not torch.equal(student.embedding.weight, ran["teacher"].embedding.weight)
