@@ -31,6 +31,7 @@ _OUR_OPTIONS = (
 _IGNORED_OPTIONS = ("local_files_only", "num_workers", "framework")
 # How many texts of a stream are sorted by length together.
 _STREAM_WINDOW = 512
+_RELINKED_SHARE = 0.8
 _RELINKED_CHARACTERS = 500  # A longer text is linked better sentence by sentence.
 _SENTENCE_WINDOW = 4096
 
@@ -171,9 +172,14 @@ class _Call:
         if self._options.get("return_alignment") and (self._options.get("format") or "text") == "text":
             short = (row for row, text in enumerate(texts) if len(text) <= _RELINKED_CHARACTERS and "</" not in text)
             pairs = [(texts[row], candidate) for row in short for candidate in results[row]]
+            by_sentence = [own.links or [] for _, own in pairs]
             for text, own in pairs:
                 own.links = linked.get((text, own.text))
             self._sentences.add_links([(text, own) for text, own in pairs if own.links is None])
+            for (_, own), links in zip(pairs, by_sentence, strict=True):
+                # Read whole, like sentences are easily confused, and their words are then left without links.
+                if len(own.links or ()) < _RELINKED_SHARE * len(links):
+                    own.links = links
         return results
 
     def _translate_sentences(self, sentences: Sequence[str], *, align: bool = False) -> list[list[Translation]]:

@@ -155,6 +155,11 @@ def test_an_unknown_language_lists_the_known_ones(pipe):
         pipe("Hello", tgt_lang="klingon")
 
 
+def test_each_of_several_like_sentences_is_linked(pipe):
+    [result] = pipe("Go home. Go home. Go home.", return_alignment=True)
+    assert {3, 12, 21} <= {link["source"][0] for link in result["alignment"]}
+
+
 def test_links_and_spans_refer_to_the_callers_text(pipe):
     text = "  Hello!\n- The  red lamp is in Łódź. Anna Berg bought it."
     [result] = pipe(text, return_alignment=True)

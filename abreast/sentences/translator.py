@@ -34,6 +34,7 @@ from .batching import make_batches, run_batches
 from .stock import search_with_generate
 
 DEFAULT_BATCH_SIZE = 32
+_BULK_PER_CORE = 4  # Fewer sentences do as well in one batch, and need no second copy of the graphs.
 
 CAPPED = "The translation reached its length limit and may be incomplete."
 LOOPED = "The model repeated itself. The repeats were cut, and the translation may be incomplete."
@@ -208,7 +209,7 @@ class SentenceTranslator:
         backend = self.translator.backends.get(self.pair, self.settings)
         cores = torch.get_num_threads()
         # The few sentences that follow a large call, to be redone, are not worth loading the graphs a second time.
-        self._in_bulk = self._in_bulk or len(lengths) >= cores > 1
+        self._in_bulk = self._in_bulk or (cores > 1 and len(lengths) >= _BULK_PER_CORE * cores)
         if not isinstance(backend, OnnxBackend) or not self._in_bulk:
             return partial(search, backend), make_batches(lengths, self.batch_size), 1
         batches = make_batches(lengths, min(self.batch_size, math.ceil(len(lengths) / cores)))
