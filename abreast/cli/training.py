@@ -1,8 +1,5 @@
 """What the `train` commands share: their flags, their corpora, and a run that resumes when it is started again."""
 
-import ctypes
-import os
-import platform
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -19,7 +16,6 @@ from abreast_launcher.arguments import DEFAULT_MODEL
 from ..files import read_corpus
 
 _JOB_FILE = "_job.txt"
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 @dataclass(kw_only=True)
@@ -76,20 +72,9 @@ def checkpoint_to_resume(args: TrainingArguments, job: str) -> str | None:
     return args.resume_from_checkpoint or last
 
 
-def _keep_freed_memory() -> None:
-    """glibc hands each large tensor back to the system, and faulting it in again costs a tenth of a CPU step."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_MAX, 0)
-        mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
-
-
 def train_and_save(trainer: Trainer, checkpoint: str | None) -> None:
     if checkpoint and trainer.is_world_process_zero():
         print(f"Resuming from {checkpoint}.", file=sys.stderr)
-    _keep_freed_memory()
-    # Each shape of batch compiles its own CPU kernels, and by default too few are kept.
-    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "16384")
     trainer.train(resume_from_checkpoint=checkpoint)
     trainer.save_model()
     if trainer.eval_dataset is not None:
