@@ -63,7 +63,6 @@ class SearchSettings:
     first_tokens: tuple[int | None, ...] | None = None  # Forced on each segment that has one.
     guard: bool = True
     shortlist: Shortlist | None = None
-    max_rows: int | None = None  # With segments, the most of a search's sentences that are decoded at once.
 
     def __post_init__(self) -> None:
         for name in ("num_segments", "num_beams", "num_return_sequences"):

@@ -1,6 +1,5 @@
 """RecoverSAT's search, over either back end: all of a sentence's segments advance together, one token a step."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -60,24 +59,18 @@ def search_segments(
         encoded = (states, mask) if len(group) == len(sources) else (states[group], mask[group])
         return Decoding(backend, [sources[i] for i in group], chosen, encoded)
 
-    def batches(group: list[int]) -> list[list[int]]:
-        count = math.ceil(len(group) / (settings.max_rows or len(sources)))
-        return [group[len(group) * i // count : len(group) * (i + 1) // count] for i in range(count)]
-
-    by_lanes: dict[int, list[int]] = {}
-    for i, plan in enumerate(plans):
-        by_lanes.setdefault(len(plan.caps), []).append(i)
     results: dict[int, Hypothesis] = {}
     rejected: dict[int, list[Segment]] = {}
     # Only sentences with equally many lanes share a batch, so that each has the cache layout that it would have alone.
-    for group in (batch for lanes, alike in by_lanes.items() if lanes > 1 for batch in batches(alike)):
+    for lanes in {len(plan.caps) for plan in plans} - {1}:
+        group = [i for i, plan in enumerate(plans) if len(plan.caps) == lanes]
         written = _write(decoding(group, settings), [plans[i] for i in group], part)
         for i, segments in zip(group, written, strict=True):
             if settings.guard and guard.is_doubtful(segments, plans[i].expected):
                 rejected[i] = segments
             else:
                 results[i] = _hypothesis(segments, sources[i], int(caps[i]), settings)
-    for group in batches([i for i in range(len(sources)) if i not in results]):
+    if group := [i for i in range(len(sources)) if i not in results]:
         plain = decoding(group, replace(settings, num_segments=1, first_tokens=None))
         for i, [found] in zip(group, greedy(plain, caps[group]), strict=True):
             if i not in rejected:

@@ -34,8 +34,6 @@ from .batching import make_batches, run_batches
 from .stock import search_with_generate
 
 DEFAULT_BATCH_SIZE = 32
-# Only sentences with equally many segments are decoded together, so a search gets several batches' worth to sort out.
-_SEGMENT_SPREAD = 4
 _BULK_PER_CORE = 4  # Fewer sentences do as well in one batch, and need no second copy of the graphs.
 
 CAPPED = "The translation reached its length limit and may be incomplete."
@@ -170,8 +168,7 @@ class SentenceTranslator:
         run_search, batches, workers = self._plan([*map(len, sources)])
 
         def translate(batch: list[int]) -> list[list[Translation]]:
-            rows_that_fit = len(make_batches([len(sources[i]) for i in batch], self.batch_size)[0])
-            found = run_search([sources[i] for i in batch], replace(self.settings, max_rows=rows_that_fit))
+            found = run_search([sources[i] for i in batch], self.settings)
             finished = [self._finish(sources[i], best, run_search) for i, best in zip(batch, found, strict=True)]
             if align:
                 rows = [(row, candidate) for row, candidates in enumerate(finished) for candidate in candidates]
@@ -213,10 +210,9 @@ class SentenceTranslator:
         cores = torch.get_num_threads()
         # The few sentences that follow a large call, to be redone, are not worth loading the graphs a second time.
         self._in_bulk = self._in_bulk or (cores > 1 and len(lengths) >= _BULK_PER_CORE * cores)
-        size = self.batch_size * (_SEGMENT_SPREAD if self.settings.num_segments > 1 and self.batch_size > 1 else 1)
         if not isinstance(backend, OnnxBackend) or not self._in_bulk:
-            return partial(search, backend), make_batches(lengths, size), 1
-        batches = make_batches(lengths, min(size, math.ceil(len(lengths) / cores)))
+            return partial(search, backend), make_batches(lengths, self.batch_size), 1
+        batches = make_batches(lengths, min(self.batch_size, math.ceil(len(lengths) / cores)))
         return partial(search, backend.single_threaded()), batches, cores
 
     def _finish(self, source: list[int], hypotheses: list[Hypothesis], run_search: Search) -> list[Translation]:
