@@ -26,10 +26,12 @@ def main(single_file: str, bulk_file: str, picture: str) -> None:
         peers = {"CTranslate2": point(report, "CTranslate2.*"), "generate": point(report, "stock generate")}
         panel.plot(*zip(*ours.values(), strict=True), "o-", label="abreast")
         panel.plot(*zip(*peers.values(), strict=True), "s", color="gray")
-        for name, place in (ours | peers).items():
-            panel.annotate(name, place, xytext=(5, -9), textcoords="offset points", fontsize=8)
+        for index, (name, place) in enumerate((ours | peers).items()):
+            left = index < 3  # The larger K crowd together, so the labels share out the two sides.
+            side = {"xytext": (-6 if left else 6, -3), "ha": "right" if left else "left"}
+            panel.annotate(name, place, textcoords="offset points", fontsize=8, **side)
         panel.set(title=title, xlabel="ms a sentence", xscale="log")
-        panel.margins(0.18, 0.1)
+        panel.margins(0.25, 0.1)
         panel.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
         panel.xaxis.set_major_formatter(ticker.ScalarFormatter())
         panel.xaxis.set_minor_formatter(ticker.NullFormatter())
