@@ -15,6 +15,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
+from .config import check_format
 from .network import Network
 
 ADDON_FORMAT = 1
@@ -56,11 +57,7 @@ def _read(path: str | Path, base: Network, kind: str) -> tuple[Addon | None, str
     try:
         with safe_open(path, "pt") as file:
             header = json.loads((file.metadata() or {}).get("abreast", "{}"))
-            if header.get("format", 0) > ADDON_FORMAT:
-                raise ValueError(
-                    f"{path} has format {header['format']}, and this abreast reads up to {ADDON_FORMAT}: "
-                    "upgrade abreast."
-                )
+            check_format(str(path), header.get("format", 0), ADDON_FORMAT)
             if header.get("kind") != kind:
                 raise ValueError(f"{path} is not an abreast add-on of the kind {kind!r}.")
             saved, own = file.get_tensor(_SAMPLE), base_sample(base)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import PreTrainedConfig, PreTrainedModel, initialization
 
+from .config import check_format
 from .loading import load_checked
 
 if TYPE_CHECKING:
@@ -57,11 +58,7 @@ class AlignmentHeadConfig(PreTrainedConfig):
     threshold: float = 0.5
 
     def __post_init__(self, **kwargs: Any) -> None:
-        if self.format_version > HEAD_FORMAT:
-            raise ValueError(
-                f"This alignment head has format {self.format_version}, and this abreast reads up to {HEAD_FORMAT}: "
-                "upgrade abreast."
-            )
+        check_format("This alignment head", self.format_version, HEAD_FORMAT)
         if self.kind not in KINDS:
             raise ValueError(f"Unknown kind of alignment head {self.kind!r}. Known: {', '.join(KINDS)}.")
         super().__post_init__(**kwargs)

@@ -10,6 +10,11 @@ FORMAT_VERSION = 1
 _SHIM = "abreast_classes"
 
 
+def check_format(subject: str, found: int, newest: int) -> None:
+    if found > newest:
+        raise ValueError(f"{subject} has format {found}, and this abreast reads up to {newest}: upgrade abreast.")
+
+
 class AbreastConfig(PreTrainedConfig):
     """An encoder-decoder Transformer. The defaults give a pre-norm "base" model, to train from scratch.
 
@@ -73,11 +78,7 @@ class AbreastConfig(PreTrainedConfig):
     supervised_attention: dict[str, Any] | None = None  # The layer and head that joint training taught to align.
 
     def __post_init__(self, **kwargs: Any) -> None:
-        if self.format_version > FORMAT_VERSION:
-            raise ValueError(
-                f"This checkpoint has format {self.format_version}, and this abreast reads up to {FORMAT_VERSION}: "
-                "upgrade abreast."
-            )
+        check_format("This checkpoint", self.format_version, FORMAT_VERSION)
         super().__post_init__(**kwargs)
 
     @property
