@@ -6,11 +6,19 @@ from typing import Any
 from . import registration
 from .documents import project_spans
 from .modeling.config import AbreastConfig
+from .modeling.dtn import DTNForMultiDomainTranslation
 from .modeling.model import AbreastForTranslation
 from .modeling.recoversat import RecoverSATForTranslation
 from .pipeline import TranslationPipeline
 
-__all__ = ["AbreastConfig", "AbreastForTranslation", "RecoverSATForTranslation", "TranslationPipeline", "project_spans"]
+__all__ = [
+    "AbreastConfig",
+    "AbreastForTranslation",
+    "DTNForMultiDomainTranslation",
+    "RecoverSATForTranslation",
+    "TranslationPipeline",
+    "project_spans",
+]
 
 # Names whose modules are slow to import, and that translating does not need.
 _LAZY: dict[str, str] = {
@@ -20,6 +28,8 @@ _LAZY: dict[str, str] = {
     "AlignmentTrainer": ".trainers.alignment",
     "AlignmentTrainingArguments": ".trainers.alignment_arguments",
     "AlignmentHeadConfig": ".modeling.alignment_head",
+    "DTNTrainer": ".trainers.dtn",
+    "DTNTrainingArguments": ".trainers.dtn_arguments",
     "RecoverSATTrainer": ".trainers.recoversat",
     "RecoverSATTrainingArguments": ".trainers.recoversat_arguments",
 }

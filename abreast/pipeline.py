@@ -14,6 +14,7 @@ from .documents import DocumentTranslator
 from .engine.inference import check_translates, half_precision, load_model
 from .files import read_glossary
 from .hub_cards.card import replace_blank_card
+from .modeling.domain_choice import is_per_row, per_row
 from .modeling.model import AbreastForTranslation
 from .sentences.translator import Translator
 from .tokenization.glossary import Glossary
@@ -25,7 +26,7 @@ Result = dict[str, Any]
 # The other options belong to the search. `_progress` is told how many sentences were done, for the command line.
 _OUR_OPTIONS = (
     *("return_text", "return_tensors", "return_scores", "return_alignment"),
-    *("format", "glossary", "split_sentences", "_progress"),
+    *("format", "glossary", "split_sentences", "domain", "_progress"),
 )
 # Arguments of `pipeline()` and of stock pipelines that have done their work, or have none here.
 _IGNORED_OPTIONS = ("local_files_only", "num_workers", "framework")
@@ -94,9 +95,18 @@ class TranslationPipeline(Pipeline):
             return self._run([inputs], options)[0]
         if isinstance(inputs, Sized) and not isinstance(inputs, torch.utils.data.Dataset):
             return [found[0] if len(found) == 1 else found for found in self._run([*inputs], options)]
-        self._run([], options)  # So that a wrong option is reported now.
-        windows = _windows(iter(inputs), _STREAM_WINDOW)  # type: ignore[arg-type]
-        return (found for texts in windows for found in self._run(texts, options))
+        domain = options.get("domain")
+        is_listed = is_per_row(domain)
+        self._run([], options | {"domain": [] if is_listed else domain})  # So that a wrong option is reported now.
+        return self._stream(iter(inputs), options, is_listed)  # type: ignore[arg-type]
+
+    def _stream(self, texts: Iterator[str], options: dict[str, Any], is_listed: bool) -> Iterator[list[Result]]:
+        done = 0
+        for window in _windows(texts, _STREAM_WINDOW):
+            own = {"domain": options["domain"][done : done + len(window)]} if is_listed else {}
+            yield from self._run(window, options | own)
+            done += len(window)
+        per_row(options.get("domain"), done)  # Too many names are as wrong as too few.
 
     def _run(self, texts: list[Any], options: dict[str, Any]) -> list[list[Result]]:
         """Where no option names the target language, a text may begin with the model's own marker for it."""
@@ -109,9 +119,11 @@ class TranslationPipeline(Pipeline):
             skipped = len(text) - len(text[len(marker) :].lstrip(" ")) if marker else 0
             groups.setdefault((marker, skipped), []).append(index)
         results: dict[int, list[Result]] = {}
+        domains = per_row(options.get("domain"), len(texts))
         for (marker, skipped), indices in groups.items():
             call = _Call(self.translator, options | markers.get(marker, {}))
-            results.update(zip(indices, call([texts[index][skipped:] for index in indices], skipped), strict=True))
+            found = call([texts[index][skipped:] for index in indices], [domains[index] for index in indices], skipped)
+            results.update(zip(indices, found, strict=True))
         return [results[index] for index in range(len(texts))]
 
     def _sanitize_parameters(self, **options: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
@@ -134,7 +146,7 @@ class TranslationPipeline(Pipeline):
         return super()._upload_modified_files(working_dir, repo_id, *args, **kwargs)
 
 
-def _windows(texts: Iterator[str], size: int) -> Iterator[list[str]]:
+def _windows(texts: Iterator[Any], size: int) -> Iterator[list[Any]]:
     while window := [*islice(texts, size)]:
         yield window
 
@@ -146,6 +158,8 @@ class _Call:
         self._translator, self._options = translator, options
         search = {name: value for name, value in options.items() if name not in _OUR_OPTIONS}
         self._sentences = translator.request(**search)
+        if not is_per_row(options.get("domain")):
+            self._sentences.domains.check(options.get("domain"))
         generation = options.get("generation_config") or translator.defaults.generation_config
         self.count = options.get("num_return_sequences") or generation.num_return_sequences or 1
         self._samples = bool(options.get("do_sample", generation.do_sample))
@@ -162,9 +176,22 @@ class _Call:
             align=bool(options.get("return_alignment")),
         )
 
-    def __call__(self, texts: list[str], skipped: int) -> list[list[Result]]:
+    def __call__(self, texts: list[str], domains: list[Any], skipped: int) -> list[list[Result]]:
         """`skipped` is the length of the marker that was taken off each text."""
-        return [self._results(best, skipped) for best in self._relinked(texts, self._translate(texts))]
+        known, routed = self._sentences.domains, {}
+
+        def choose_domain(index: int, sentences: list[str]) -> str | None:
+            name = known.resolve(domains[index], sentences)
+            if known.choice.is_auto(domains[index]):
+                routed[index] = name
+            return name
+
+        found = self._relinked(texts, self._translate(texts, choose_domain=choose_domain))
+        results = [self._results(best, skipped) for best in found]
+        for index, name in routed.items():
+            for result in results[index]:
+                result["domain"] = name
+        return results
 
     def _relinked(self, texts: list[str], results: list[list[Translation]]) -> list[list[Translation]]:
         """A short text that was split or rewritten for the model is linked again whole, as the aligner would do."""
@@ -182,23 +209,29 @@ class _Call:
                     own.links = links
         return results
 
-    def _translate_sentences(self, sentences: Sequence[str], *, align: bool = False) -> list[list[Translation]]:
-        found = self._translate_each_once(sentences, align)
+    def _translate_sentences(
+        self, sentences: Sequence[str], *, align: bool, domains: Sequence[str | None]
+    ) -> list[list[Translation]]:
+        found = self._translate_each_once(sentences, align, domains)
         if align:
             for text, best in zip(sentences, found, strict=True):
                 self._linked |= {(text, own.text): own.links and [*own.links] for own in best}
         return found
 
-    def _translate_each_once(self, sentences: Sequence[str], align: bool) -> list[list[Translation]]:
+    def _translate_each_once(
+        self, sentences: Sequence[str], align: bool, domains: Sequence[str | None]
+    ) -> list[list[Translation]]:
         """Translates a repeated sentence once, and a long document a window at a time."""
         if self._samples:
-            return self._sentences(sentences, align=align)
-        found: dict[str, list[Translation]] = {}
-        for window in _windows(iter(dict.fromkeys(sentences)), _SENTENCE_WINDOW):
-            found.update(zip(window, self._sentences(window, align=align), strict=True))
+            return self._sentences(sentences, align=align, domains=domains)
+        jobs = [*zip(sentences, domains, strict=True)]
+        found: dict[tuple[str, str | None], list[Translation]] = {}
+        for window in _windows(iter(dict.fromkeys(jobs)), _SENTENCE_WINDOW):
+            texts, names = zip(*window, strict=True)
+            found.update(zip(window, self._sentences(texts, align=align, domains=names), strict=True))
             if report := self._options.get("_progress"):
                 report(len(window))
-        return [found[sentence] for sentence in sentences]
+        return [found[job] for job in jobs]
 
     def _results(self, candidates: list[Translation], skipped: int) -> list[Result]:
         padding = candidates[-1:] * (self.count - len(candidates))  # A text with no words has one translation.

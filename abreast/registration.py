@@ -7,13 +7,14 @@ from abreast_launcher.arguments import DEFAULT_MODEL
 from .alignment.generation import add_alignments
 from .modeling.alignment_head import AlignmentHead, AlignmentHeadConfig
 from .modeling.config import AbreastConfig
+from .modeling.dtn import DTNForMultiDomainTranslation
 from .modeling.model import AbreastForTranslation
 from .modeling.recoversat import RecoverSATForTranslation
 from .pipeline import Checkpoint, TranslationPipeline
 from .tokenization.languages import task_languages
 
 # One config type serves them all. The Auto class picks by a checkpoint's `architectures`, or else takes the first.
-MODELS = (AbreastForTranslation, RecoverSATForTranslation)
+MODELS = (AbreastForTranslation, RecoverSATForTranslation, DTNForMultiDomainTranslation)
 
 
 class _TaskAliases(dict[str, str]):

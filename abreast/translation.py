@@ -27,6 +27,8 @@ class Translation:
 
 
 class TranslateSentences(Protocol):
-    """Translates sentences as they are. Each gets its candidates, best first, with links if `align` is set."""
+    """Translates sentences as they are, each in its domain, to candidates, best first. `align` adds their links."""
 
-    def __call__(self, sentences: Sequence[str], *, align: bool = False) -> list[list[Translation]]: ...
+    def __call__(
+        self, sentences: Sequence[str], *, align: bool, domains: Sequence[str | None]
+    ) -> list[list[Translation]]: ...

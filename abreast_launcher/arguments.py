@@ -44,6 +44,7 @@ def add_model(parser: ArgumentParser, languages_required: bool = False) -> None:
 def add_search(parser: ArgumentParser) -> None:
     parser.add_argument("--prefix", help="text to put before each source, in place of the model's own")
     parser.add_argument("--segments", type=count, metavar="K", help="write at most K segments of a sentence at once")
+    parser.add_argument("--domain", metavar="NAME", help="one of the model's domains, or auto to choose for each text")
     parser.add_argument("--beams", type=count, metavar="N", help="beam size (default: the checkpoint's)")
     parser.add_argument("--shortlist", metavar="FILE", help="an output shortlist (default: a bundled one, if any)")
     parser.add_argument("--no-shortlist", dest="shortlist", action="store_false", default=None, help="use all tokens")
@@ -131,6 +132,14 @@ def _steps(parser: ArgumentParser) -> None:
     add_search(parser)
 
 
+def _domains(parser: ArgumentParser) -> None:
+    """draw each domain's BLEU on each domain's text, and the encoder's states before and after its transformation"""
+    parser.add_argument("file", metavar="FILE", help="a corpus file with a domain column, or the name of a data set")
+    parser.add_argument("--split", default="test", help="the split of a data set (default: %(default)s)")
+    parser.add_argument("--output-dir", required=True, metavar="FOLDER", help="for bleu.svg and states.svg")
+    add_model(parser)
+
+
 def _train(parser: ArgumentParser) -> None:
     """train a part of the model; `abreast train METHOD --help` lists a method's flags"""
     methods = parser.add_subparsers(dest="method", required=True, metavar="METHOD")
@@ -139,7 +148,11 @@ def _train(parser: ArgumentParser) -> None:
         methods.add_parser(name, help=summary, add_help=False).set_defaults(rest=[])
 
 
-_METHODS = {"recoversat": "segments, from source text", "align": "word alignment, from parallel text"}
+_METHODS = {
+    "recoversat": "segments, from source text",
+    "dtn": "domains, from parallel text with a domain column",
+    "align": "word alignment, from parallel text",
+}
 
 # Each is run by the module of its name in `abreast.cli`.
 _COMMANDS = {
@@ -150,6 +163,7 @@ _COMMANDS = {
     "train": _train,
     "evaluate": _evaluate,
     "steps": _steps,
+    "domains": _domains,
 }
 
 

@@ -31,7 +31,7 @@ class Fake:
         self.rewrite, self.candidates = rewrite, candidates
         self.seen, self.aligned = [], []
 
-    def __call__(self, sentences, *, align=False):
+    def __call__(self, sentences, *, align=False, domains=None):
         self.seen += sentences
         self.aligned += sentences if align else []
         return [[self.translate(text, align, rank) for rank in range(self.candidates)] for text in sentences]

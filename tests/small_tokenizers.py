@@ -6,6 +6,7 @@ from pathlib import Path
 
 import sentencepiece
 import transformers
+from families import stock_model
 from tokenizers import ByteLevelBPETokenizer
 
 SENTENCES = [
@@ -61,3 +62,13 @@ def small_tokenizer(family, folder):
     return transformers.MarianTokenizer(
         model, str(folder / "target.spm"), vocabulary, target_vocabulary, separate_vocabs=True
     )
+
+
+def save_small_base(family, folder):
+    folder.mkdir()
+    tokenizer = small_tokenizer("nllb" if family == "m2m100" else family, folder)
+    ids = {"pad_token_id": tokenizer.pad_token_id, "eos_token_id": tokenizer.eos_token_id}
+    model = stock_model(family, vocab_size=max(tokenizer.get_vocab().values()) + 1, **ids)
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder

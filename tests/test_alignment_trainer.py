@@ -1,39 +1,24 @@
-"""The toy language names each of 12 letters by its capital, and reverses their order."""
+"""AlignmentTrainer and `abreast train align`, on the toy language of letters."""
 
 import json
 
 import numpy as np
 import pytest
 import torch
-import transformers
-from toy import toy_model
+from toy import QUIET, letter_rows, letter_tokenizer, toy_model
 
 import abreast
 from abreast.alignment.pharaoh import format_links, parse_links
 from abreast.metrics.aer import alignment_scores
 from abreast_launcher import main
 
-LETTERS, NAMES = "abcdefghijkl", "MNOPQRSTUVWX"
-
 
 @pytest.fixture(scope="module")
 def tokenizer():
-    pieces = ["<pad>", "</s>", "<unk>", *(f"▁{letter}" for letter in LETTERS + NAMES)]
-    return transformers.T5Tokenizer([(piece, 0.0) for piece in pieces], extra_ids=0)
+    return letter_tokenizer()
 
 
-def toy_rows(count, seed=0):
-    random, rows = np.random.default_rng(seed), []
-    for _ in range(count):
-        picked = random.permutation(12)[: random.integers(3, 7)]
-        source, target = " ".join(LETTERS[i] for i in picked), " ".join(NAMES[i] for i in picked[::-1])
-        rows.append(
-            {"source": source, "target": target, "links": [(i, len(picked) - 1 - i) for i in range(len(picked))]}
-        )
-    return rows
-
-
-HELD_OUT = toy_rows(40, seed=1)
+HELD_OUT = letter_rows(40, seed=1)
 
 
 def new_model():
@@ -41,14 +26,7 @@ def new_model():
 
 
 def make_trainer(model, tokenizer, folder, rows, head=None, **settings):
-    quiet = {
-        "save_strategy": "no",
-        "logging_strategy": "no",
-        "disable_tqdm": True,
-        "auto_bf16": False,
-        "engine": "torch",
-    }
-    args = abreast.AlignmentTrainingArguments(str(folder), **quiet | settings)
+    args = abreast.AlignmentTrainingArguments(str(folder), **QUIET | {"engine": "torch"} | settings)
     return abreast.AlignmentTrainer(model, args, None, rows, HELD_OUT, tokenizer, head=head)
 
 
@@ -63,7 +41,7 @@ def translator(tokenizer, tmp_path_factory):
     """The folder of a toy translator, trained with Marian's guided alignment."""
     folder = tmp_path_factory.mktemp("translator")
     settings = {"kind": "guided", "max_steps": 250, "learning_rate": 5e-3, "alignment_weight": 0.5}
-    make_trainer(trained := new_model(), tokenizer, folder, toy_rows(2000), **settings).train()
+    make_trainer(trained := new_model(), tokenizer, folder, letter_rows(2000), **settings).train()
     trained.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder
@@ -83,7 +61,7 @@ def test_joint_training_with_full_context_lowers_the_supervised_heads_aer(tokeni
     aer = {}
     for weight in (0.0, 0.5):
         settings = {"kind": "joint", "max_steps": 100, "learning_rate": 5e-3, "alignment_weight": weight}
-        trainer = make_trainer(new_model(), tokenizer, tmp_path, toy_rows(800), **settings)
+        trainer = make_trainer(new_model(), tokenizer, tmp_path, letter_rows(800), **settings)
         trainer.train()
         aer[weight] = trainer.evaluate()["eval_aer"]
     assert aer[0.5] < min(15, aer[0.0] / 2)
@@ -94,7 +72,7 @@ def test_a_head_learns_on_a_frozen_translator_and_loads_every_way(kind, translat
     model = abreast.AbreastForTranslation.from_pretrained(translator)
     model.config.base_model = str(translator)
     before = {name: weight.clone() for name, weight in model.state_dict().items()}
-    trainer = make_trainer(model, tokenizer, tmp_path, toy_rows(400), kind=kind, max_steps=80)
+    trainer = make_trainer(model, tokenizer, tmp_path, letter_rows(400), kind=kind, max_steps=80)
     trainer.train()
     trainer.save_model()
     assert trainer.evaluate()["eval_aer"] < 5
@@ -109,30 +87,6 @@ def test_a_head_learns_on_a_frozen_translator_and_loads_every_way(kind, translat
         abreast.Aligner(abreast.AbreastForTranslation(toy_model(decoder_heads=2).config), tokenizer, head=alone)
 
 
-@pytest.mark.parametrize("kind", ["head", "joint"])
-def test_batch_size_and_accumulation_agree(kind, tokenizer, tmp_path):
-    weights = []
-    for size in (8, 2):
-        model = new_model()
-        head = abreast.AlignmentHead.for_translator(model, dropout=0.0) if kind == "head" else None
-        settings = {"per_device_train_batch_size": size, "gradient_accumulation_steps": 8 // size, "optim": "sgd"}
-        settings |= {"max_steps": 1, "warmup_steps": 0, "max_grad_norm": 0, "learning_rate": 0.1}
-        make_trainer(model, tokenizer, tmp_path, toy_rows(8), head, kind=kind, **settings).train()
-        weights.append(torch.nn.utils.parameters_to_vector(model.parameters()))
-    assert torch.allclose(*weights, atol=1e-5)
-
-
-def test_a_resumed_run_ends_with_the_same_head(tokenizer, tmp_path):
-    weights = []
-    for checkpoint in (None, str(tmp_path / "checkpoint-2")):
-        trainer = make_trainer(
-            new_model(), tokenizer, tmp_path, toy_rows(40), max_steps=4, save_strategy="steps", save_steps=2
-        )
-        trainer.train(checkpoint)
-        weights.append(torch.nn.utils.parameters_to_vector(trainer.model.alignment_head.parameters()))
-    assert torch.allclose(*weights)
-
-
 def test_several_aligners_vote(tokenizer, tmp_path):
     rows = [{"source": "a b", "target": ["N", "M"], "links": ["0-1 1-0", "0-1 1p1"]}]
     trainer = make_trainer(new_model(), tokenizer, tmp_path, rows)
@@ -141,7 +95,9 @@ def test_several_aligners_vote(tokenizer, tmp_path):
 
 def test_a_link_out_of_range_names_its_row(tokenizer, tmp_path):
     with pytest.raises(ValueError, match="Row 3 has the link 1-1"):
-        make_trainer(new_model(), tokenizer, tmp_path, [*toy_rows(2), {"source": "a", "target": "M", "links": "1-1"}])
+        make_trainer(
+            new_model(), tokenizer, tmp_path, [*letter_rows(2), {"source": "a", "target": "M", "links": "1-1"}]
+        )
 
 
 @pytest.mark.parametrize("labelled", [True, False])
@@ -150,7 +106,7 @@ def test_the_command_trains_from_links_or_from_text_alone(labelled, translator, 
         (tmp_path / name).write_text("".join(f"{line}\n" for line in lines))
         return str(tmp_path / name)
 
-    rows = [{"source": "", "target": "", "links": []}, *toy_rows(400)]
+    rows = [{"source": "", "target": "", "links": []}, *letter_rows(400)]
     flags = ["--model", str(translator), "--output-dir", str(tmp_path / "out"), "--max_steps", "80"]
     flags += ["--train-file", write("source", [row["source"] for row in rows])]
     flags += ["--target-file", write("target", [row["target"] for row in rows])]

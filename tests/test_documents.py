@@ -30,7 +30,7 @@ PROTECTED = [
 
 def answering(*answers):
     remaining = iter(answers)
-    return lambda sentences, align=False: [[Translation(next(remaining))] for _ in sentences]
+    return lambda sentences, **options: [[Translation(next(remaining))] for _ in sentences]
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,8 @@ def test_cached_decoding_equals_the_training_pass(family, language, anchors):
         targets.append(np.array(sum(read, []), np.int64))
     batch, packed = padded(sources, model.config.pad_token_id), Packed.of(model, rows, targets)
     with torch.no_grad():
-        states = packed.decode(model, model.encode_source(**batch), batch["attention_mask"].bool().numpy())
+        source = model.encode_source(**batch)
+        states = packed.decode(model, source, source, batch["attention_mask"].bool().numpy())
         best = model.project(states, segmented=True).log_softmax(-1).max(-1).values
     for row, segments in enumerate(found):
         decoded = [score for segment in segments for score in segment.scores]

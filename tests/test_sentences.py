@@ -2,8 +2,8 @@ import random
 
 import pytest
 
+from abreast.engine.batching import make_batches, run_batches
 from abreast.sentences import loops
-from abreast.sentences.batching import make_batches, run_batches
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -6,24 +6,13 @@ from pathlib import Path
 
 import pytest
 import torch
-from families import stock_model
-from small_tokenizers import SENTENCES, small_tokenizer
+from small_tokenizers import SENTENCES, save_small_base
 from transformers import pipeline
 
 import abreast
 from abreast_launcher import main
 
 SOURCES, TARGETS = SENTENCES[:2], SENTENCES[2:4]
-
-
-def save_base(family, folder):
-    folder.mkdir()
-    tokenizer = small_tokenizer("nllb" if family == "m2m100" else family, folder)
-    ids = {"pad_token_id": tokenizer.pad_token_id, "eos_token_id": tokenizer.eos_token_id}
-    model = stock_model(family, vocab_size=max(tokenizer.get_vocab().values()) + 1, **ids)
-    model.save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
-    return folder
 
 
 def write_corpus(path):
@@ -40,7 +29,7 @@ def train(base, corpus, output, *flags):
 
 @pytest.mark.parametrize(("family", "recipe"), [("t5", "anchored"), ("mbart", "anchored"), ("m2m100", "paper")])
 def test_from_a_checkpoint_to_a_segmented_model(family, recipe, tmp_path, capsys):
-    base, corpus = save_base(family, tmp_path / "base"), write_corpus(tmp_path / "pairs.jsonl")
+    base, corpus = save_small_base(family, tmp_path / "base"), write_corpus(tmp_path / "pairs.jsonl")
     output, evaluation = tmp_path / "out", ["--eval-file", corpus, "--predict-with-generate", "--segments", 2]
     assert train(base, corpus, output, "--distill", "false", "--recipe", recipe, *evaluation) == 0
     assert {"eval_loss", "eval_bleu"} <= json.loads((output / "eval_results.json").read_text()).keys()
@@ -62,7 +51,7 @@ def test_from_a_checkpoint_to_a_segmented_model(family, recipe, tmp_path, capsys
 
 
 def test_a_second_run_resumes_and_another_job_is_refused(tmp_path, capsys):
-    base, corpus = save_base("t5", tmp_path / "base"), write_corpus(tmp_path / "pairs.jsonl")
+    base, corpus = save_small_base("t5", tmp_path / "base"), write_corpus(tmp_path / "pairs.jsonl")
     flags = base, corpus, tmp_path / "out", "--distill", "false", "--recipe", "paper"
     assert train(*flags) == 0 and "Resuming" not in capsys.readouterr().err
     assert train(*flags) == 0 and "Resuming" in capsys.readouterr().err
@@ -88,7 +77,7 @@ def test_scoring_given_translations(tmp_path, capsys):
 
 
 def test_the_papers_recipe_trains_a_student_from_scratch(tmp_path, monkeypatch):
-    base, corpus = save_base("t5", tmp_path / "base"), write_corpus(tmp_path / "pairs.jsonl")
+    base, corpus = save_small_base("t5", tmp_path / "base"), write_corpus(tmp_path / "pairs.jsonl")
     flags = [base, corpus, "en", "de", "--output-dir", tmp_path / "out", "--max-steps", 2, "--warmup-steps", 0]
     monkeypatch.setattr("sys.argv", ["recipe", *map(str, flags)])
     ran = runpy.run_path(str(Path(__file__).parent.parent / "recipes" / "recoversat_paper.py"))

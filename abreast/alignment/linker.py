@@ -2,9 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +10,7 @@ import torch
 from safetensors.torch import load_file
 from transformers.utils import SAFE_WEIGHTS_NAME
 
-from abreast.engine.backend import OnnxBackend
+from abreast.engine.batching import run_batches, share_cores
 from abreast.modeling.addons import BUNDLED
 from abreast.modeling.alignment_head import KINDS, AlignmentHead, AlignmentHeadConfig, head_fits
 from abreast.modeling.backend import Array, Backend
@@ -67,10 +65,9 @@ def open_head(network: Network, head: AlignmentHead | str | Path) -> AlignmentHe
 def _run(
     backend: Backend, method: methods.Method, pairs: Sequence[Pair], batch_size: int, states: Sequence[Array | None]
 ) -> list[np.ndarray]:
-    """One pass over each pair, in batches. On the engine, each core takes batches of its own if there are enough."""
-    groups, workers = list(group_pairs(pairs, batch_size)), 1
-    if isinstance(backend, OnnxBackend) and len(groups) >= 2 * backend.threads:
-        backend, workers = backend.single_threaded(), backend.threads
+    """One pass over each pair, in batches."""
+    groups = list(group_pairs(pairs, batch_size))
+    backend, workers = share_cores(backend, groups)
 
     def score_group(rows: list[int]) -> list[np.ndarray]:
         batch, known = PairBatch(backend.config, [pairs[row] for row in rows]), None
@@ -81,10 +78,7 @@ def _run(
                 own[:length] = backend.numpy(states[row])[:length]
         return [np.ascontiguousarray(matrix.T) for matrix in method.score(backend, batch, known)]
 
-    with ThreadPoolExecutor(workers) as pool:
-        scored = [*(map if workers == 1 else pool.map)(score_group, groups)]
-    by_row = dict(zip(chain.from_iterable(groups), chain.from_iterable(scored), strict=True))
-    return [by_row[row] for row in range(len(pairs))]
+    return run_batches(score_group, groups, workers)
 
 
 class Linker:

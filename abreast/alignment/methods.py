@@ -27,7 +27,7 @@ class Method(ABC):
 
 
 def _encoded(backend: Backend, batch: PairBatch, states: Array | None) -> Array:
-    return backend.encode([pair.source.ids for pair in batch.pairs])[0] if states is None else states
+    return backend.encode([pair.source.ids for pair in batch.pairs]).states if states is None else states
 
 
 class TrainedHead(Method):

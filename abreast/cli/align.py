@@ -10,11 +10,12 @@ from typing import Any
 
 from tqdm import tqdm
 
+from .. import processes
 from ..alignment.aligner import Aligner, PairTooLong
 from ..alignment.pharaoh import line_name, read_links, read_pairs, spaced_words, split_pair, split_words
 from ..alignment.result import Alignment
 from ..files import read_lines, write_whole
-from .common import windows
+from .common import join_processes, windows
 
 
 def _open_aligner(arguments: Namespace) -> Aligner:
@@ -35,17 +36,16 @@ def _align(
     options: dict[str, Any],
     raw: bool,
     path: str | None,
-    done: int = 0,
+    numbers: Sequence[int],
 ) -> list[Alignment]:
-    """`done` lines of the file came before these pairs."""
+    """`numbers` has each pair's line."""
     sources, targets = ([pair[side] if raw else split_words(pair[side]) for pair in pairs] for side in (0, 1))
     try:
         results = aligner.align(sources, targets, **options)
     except PairTooLong as error:
-        raise ValueError(f"{line_name(path, done + error.row + 1)} {error.problem}") from None
-    for result, (source, target) in zip(
-        results, () if raw else pairs, strict=False
-    ):  # Offsets are into the line's sides.
+        raise ValueError(f"{line_name(path, numbers[error.row])} {error.problem}") from None
+    # Offsets are into the line's sides.
+    for result, (source, target) in zip(results, () if raw else pairs, strict=False):
         result.source, result.source_offsets = source, spaced_words(source).spans
         result.target, result.target_offsets = target, spaced_words(target).spans
     return results
@@ -61,6 +61,7 @@ def _as_line(result: Alignment, as_json: bool) -> str:
 
 
 def run(arguments: Namespace) -> None:
+    join_processes(arguments)
     lines: Iterator[str] = read_lines(arguments.file)
     if arguments.file:  # A missing file is reported before the model loads.
         lines = chain([*islice(lines, 1)], lines)
@@ -72,20 +73,26 @@ def run(arguments: Namespace) -> None:
     if arguments.svg:
         Path(arguments.svg).mkdir(parents=True, exist_ok=True)
 
-    # PMI counts over the whole input.
-    groups = iter([[*lines]]) if arguments.method == "pmi" else windows(lines, from_stdin=arguments.file is None)
-    interactive, done = arguments.file is None and sys.stdin.isatty(), 0
+    def work(numbered: list[tuple[int, str]]) -> list[str]:
+        numbers = [number for number, _ in numbered]
+        pairs = [split_pair(line, line_name(arguments.file, number)) for number, line in numbered]
+        results = _align(aligner, pairs, options, arguments.raw, arguments.file, numbers)
+        for number, result in zip(numbers, results, strict=True) if arguments.svg else ():
+            result.save_svg(Path(arguments.svg, f"{number}.svg"), "heatmap" if arguments.soft else "links")
+        return [_as_line(result, arguments.json or arguments.raw) for result in results]
+
+    counts_all = arguments.method == "pmi"  # Every line bears on every other's links, so the work cannot be shared.
+    groups = iter([[*lines]]) if counts_all else windows(lines, from_stdin=arguments.file is None)
+    is_quiet, done = not processes.is_main() or (arguments.file is None and sys.stdin.isatty()), 0
     with (
         write_whole(arguments.output, inputs=[arguments.file] if arguments.file else []) as output,
-        tqdm(desc="Aligning", unit=" pairs", delay=3, disable=interactive) as bar,
+        tqdm(desc="Aligning", unit=" pairs", delay=3, disable=is_quiet) as bar,
     ):
         for group in groups:
-            pairs = [split_pair(line, line_name(arguments.file, number)) for number, line in enumerate(group, done + 1)]
-            for result in _align(aligner, pairs, options, arguments.raw, arguments.file, done):
-                done += 1
-                print(_as_line(result, arguments.json or arguments.raw), file=output)
-                if arguments.svg:
-                    result.save_svg(Path(arguments.svg, f"{done}.svg"), "heatmap" if arguments.soft else "links")
+            numbered = [*enumerate(group, done + 1)]
+            for line in work(numbered) if counts_all else processes.spread(work, numbered):
+                print(line, file=output)
+            done += len(group)
             output.flush()
             bar.update(len(group))
 
@@ -102,5 +109,7 @@ def score_links(arguments: Namespace) -> dict[str, dict[str, float]]:
     if arguments.links:
         given = read_links(arguments.links, 0, lengths)
         return {arguments.links: alignment_scores((line.possible for line in given), gold)}
-    results = _align(_open_aligner(arguments), pairs, _options(arguments), False, arguments.file)
+    results = _align(
+        _open_aligner(arguments), pairs, _options(arguments), False, arguments.file, range(1, len(pairs) + 1)
+    )
     return {arguments.method or arguments.model: alignment_scores((result.links for result in results), gold)}

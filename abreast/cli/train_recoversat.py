@@ -8,9 +8,11 @@ from datasets import Dataset
 from pyarrow import parquet
 from transformers import AutoTokenizer, EvalPrediction, PreTrainedTokenizerBase
 
+from .. import processes
 from ..files import read_corpus
 from ..metrics.translation import score_translations
 from ..modeling.addons import base_sample
+from ..modeling.domain_choice import AUTO
 from ..modeling.model import AbreastForTranslation
 from ..modeling.recoversat import RecoverSATForTranslation
 from ..modeling.search_settings import check_count
@@ -20,6 +22,7 @@ from ..tokenization.languages import LanguagePair
 from ..trainers.pairs import tokenize_pairs
 from ..trainers.recoversat import RecoverSATTrainer
 from ..trainers.recoversat_arguments import RecoverSATTrainingArguments
+from .common import corpus_domains
 from .training import CorpusArguments, checkpoint_to_resume, fingerprint, parse, train_and_save
 
 ADDON_FILE = "segments.safetensors"
@@ -44,21 +47,26 @@ def _prepare(
 ) -> Dataset:
     """Distils, tokenizes and links a corpus. Each result is kept in the output folder, for a later run to find."""
     languages, links = (str(args.src_lang), str(args.tgt_lang)), args.recipe == "anchored"
-    texts = [corpus[name][:] for name in (["source"] if distilled else ["source", "target"])]
+    translate = Translator(model, tokenizer).request(src_lang=args.src_lang, tgt_lang=args.tgt_lang, num_segments=1)
+    sides = {name: corpus[name][:] for name in (["source"] if distilled else ["source", "target"])}
+    if model.domains:  # Segments must learn to write what each domain writes.
+        named = corpus_domains(corpus, translate)
+        sides["domain"] = named or [translate.domains.resolve(AUTO, [source]) for source in sides["source"]]
+    corpus = Dataset.from_dict(sides)
+    weights = base_sample(model).tolist(), [weight.sum().item() for weight in model.domains.parameters()]
     # The underscore keeps the user's text out of what --push-to-hub uploads.
-    stem = Path(args.output_dir, "_data", fingerprint(base_sample(model).tolist(), languages, texts))
+    stem = Path(args.output_dir, "_data", fingerprint(weights, languages, sides))
     translations, tokenized = stem.with_suffix(".jsonl"), stem.with_suffix(f".{args.recipe}.parquet")
+    stem.parent.mkdir(exist_ok=True)
+    if distilled and not processes.from_main(lambda: tokenized.exists() or translations.exists()):
+        columns = corpus.select_columns("domain") if model.domains else None
+        distill(translate, sides["source"], translations, languages, columns, sides.get("domain"))
     with args.main_process_first(local=False):
-        stem.parent.mkdir(exist_ok=True)
         if not tokenized.exists():
-            if distilled and not translations.exists():
-                options = {"src_lang": args.src_lang, "tgt_lang": args.tgt_lang, "num_segments": 1}
-                distill(Translator(model, tokenizer).request(**options), texts[0], translations, languages)
             if distilled:
                 corpus = read_corpus(translations, src_lang=args.src_lang, tgt_lang=args.tgt_lang)
-            pair = LanguagePair(tokenizer, model.config, model.generation_config, *languages)
             partial = stem.with_suffix(".partial")
-            tokenize_pairs(model, pair, corpus, links).to_parquet(partial)
+            tokenize_pairs(model, translate.pair, corpus, links).to_parquet(partial)
             partial.replace(tokenized)
     return Dataset(parquet.read_table(tokenized))
 

@@ -26,9 +26,9 @@ class CorpusArguments:
     split: str = field(default="train", metadata={"help": "The split of a data set."})
     eval_file: str | None = field(default=None, metadata={"help": "A corpus for --eval-strategy, and for the end."})
 
-    def read(self, src_lang: str | None, tgt_lang: str | None, need_target: bool = True) -> tuple[Dataset, Any]:
+    def read(self, src_lang: str | None, tgt_lang: str | None, **needs: bool) -> tuple[Dataset, Any]:
         """The training corpus, and the evaluation corpus or None."""
-        options: dict[str, Any] = {"src_lang": src_lang, "tgt_lang": tgt_lang, "need_target": need_target}
+        options: dict[str, Any] = {"src_lang": src_lang, "tgt_lang": tgt_lang, **needs}
         train = read_corpus(self.train_file, target_file=self.target_file, split=self.split, **options)
         return train, read_corpus(self.eval_file, split="validation", **options) if self.eval_file else None
 

@@ -6,12 +6,14 @@ from itertools import chain, islice
 
 from tqdm import tqdm
 
+from .. import processes
 from ..files import write_whole
 from ..files.entries import read_entries
-from .common import open_pipeline, search_options, windows
+from .common import join_processes, open_pipeline, search_options, windows
 
 
 def run(arguments: Namespace) -> None:
+    join_processes(arguments)
     from_stdin = arguments.file in (None, "-")
     path = None if from_stdin else arguments.file
     entries, format = read_entries(path, arguments.format, arguments.field, arguments.src_lang)
@@ -26,11 +28,13 @@ def run(arguments: Namespace) -> None:
             "return_alignment": arguments.align,
         }
         translate([], **options)
-        with tqdm(desc="Translating", unit=" sentences", delay=3, disable=from_stdin and sys.stdin.isatty()) as bar:
+        is_quiet = not processes.is_main() or (from_stdin and sys.stdin.isatty())
+        with tqdm(desc="Translating", unit=" sentences", delay=3, disable=is_quiet) as bar:
+            options["_progress"] = lambda done: bar.update(done * processes.count())
             for window in windows(chain(first, entries), from_stdin):
-                results = translate([entry.text for entry in window], **options, _progress=bar.update)
+                results = processes.spread(lambda texts: translate(texts, **options), [entry.text for entry in window])
                 for entry, result in zip(window, results, strict=True):
                     output.write(entry.written(result, as_json=arguments.json or arguments.align))
-                    for warning in result.get("warnings", ()):
+                    for warning in result.get("warnings", ()) if processes.is_main() else ():
                         bar.write(f"abreast: {entry.place}: {warning}", sys.stderr)
                 output.flush()

@@ -56,6 +56,7 @@ class Sentence:
     protected: list[Protected]
     align: bool = False
     is_cut: bool = False  # it stops in the middle of a longer sentence
+    domain: str | None = None
 
 
 @dataclass

@@ -144,7 +144,9 @@ class PlainTranslator:
         for with_links in (False, True):
             texts = {index: mask.text for index, mask in readable.items() if (align or mask.needs_links) is with_links}
             if texts:
-                outputs.update(zip(texts, self.translate_sentences([*texts.values()], align=with_links), strict=True))
+                domains = [masks[index].sentence.domain for index in texts]
+                found = self.translate_sentences([*texts.values()], align=with_links, domains=domains)
+                outputs.update(zip(texts, found, strict=True))
         return [
             [*map(mask.restore, outputs[index])] if index in outputs else [Restored(_copied(mask.sentence))]
             for index, mask in enumerate(masks)
@@ -241,7 +243,7 @@ def _parts(sentence: Sentence, spans: list[Span], *, is_cut: bool = False) -> It
         items = (sentence.protected[index] for index in overlapping(protected_spans, (start, end)))
         protected = [item.shifted(-start) for item in items if start <= item.start and item.end <= end]
         stops_early = sentence.is_cut or (is_cut and end < len(sentence.text))
-        yield start, Sentence(sentence.text[start:end], protected, sentence.align, stops_early)
+        yield start, Sentence(sentence.text[start:end], protected, sentence.align, stops_early, sentence.domain)
 
 
 def _has_words(sentence: Sentence) -> bool:

@@ -1,6 +1,6 @@
 """Whole texts in, whole texts out, over any translator of sentences."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from abreast.documents.plain import Passage, PlainTranslator
@@ -35,10 +35,12 @@ class DocumentTranslator:
         glossary: Glossary | Mapping[str, str | None] | None = None,
         split_sentences: bool | Splitter = True,
         align: bool = False,
+        choose_domain: Callable[[int, list[str]], str | None] | None = None,
     ) -> list[list[Translation]]:
         """The candidates for each text, best first. A text with nothing to translate has one: itself.
 
         If `translate_sentences` gives no links when asked, tags and dropped spans are placed by position.
+        `choose_domain` is given each text's index and its sentences, without markup.
         """
         if format not in FORMATS:
             raise ValueError(f"Unknown format {format!r}. The formats are: {', '.join(FORMATS)}.")
@@ -58,10 +60,11 @@ class DocumentTranslator:
             for text in texts
         ]
         passages = [passage for document in documents for passage in _passages(document)]
-        if align:
-            for passage in passages:
-                for sentence in passage.sentences:
-                    sentence.align = True
+        for index, document in enumerate(documents):
+            sentences = [sentence for passage in _passages(document) for sentence in passage.sentences]
+            domain = choose_domain(index, [sentence.text for sentence in sentences]) if choose_domain else None
+            for sentence in sentences:
+                sentence.align, sentence.domain = align or sentence.align, domain
         translated = iter(translator.translate(passages))
         results = [
             document.assemble([next(translated) for _ in document.passages])

@@ -11,6 +11,7 @@ from torch.utils._pytree import tree_map_only
 from ..modeling import backend as stages
 from ..modeling.backend import Backend, Stage, TorchBackend
 from ..modeling.decoding import Decoding
+from ..modeling.domains import GENERAL
 from ..modeling.network import Network, Queries
 from ..modeling.search import search
 from ..modeling.search_settings import SearchSettings
@@ -38,9 +39,9 @@ class _Trace:
 
 
 class _Recorder(TorchBackend):
-    def __init__(self, network: Network, source: Sequence[int], traces: list[_Trace]) -> None:
+    def __init__(self, network: Network, source: Sequence[int], domain: int, traces: list[_Trace]) -> None:
         super().__init__(network)
-        self.source, self.traces = source, traces
+        self.source, self.domain, self.traces = source, domain, traces
 
     def run(self, stage: Stage, *inputs: Any, **options: Any) -> Any:
         result = super().run(stage, *inputs, **options)
@@ -49,12 +50,18 @@ class _Recorder(TorchBackend):
         elif stage is stages.step:
             trace = self.traces[-1]
             queries = tree_map_only(np.ndarray, np.copy, tree_map_only(torch.Tensor, self.numpy, inputs[0]))
-            scores = super().run(stages.predict, result[0], segmented=trace.segmented)
+            scores = super().run(stages.predict, self.adapt(result[0], [self.domain]), segmented=trace.segmented)
             trace.steps.append((queries, self.numpy(scores)))
         return result
 
 
 def divergence(engine: Backend, sources: Sequence[Sequence[int]], settings: SearchSettings) -> float:
+    """The worst of the general path's divergence and each domain's."""
+    domains = range(GENERAL, len(engine.network.domains))
+    return float(np.max([_divergence(engine, sources, settings, domain) for domain in domains]))
+
+
+def _divergence(engine: Backend, sources: Sequence[Sequence[int]], settings: SearchSettings, domain: int) -> float:
     """The mean KL divergence from the float model, with both fed the float model's greedy translation."""
     most = engine.config.max_positions
     settings = SearchSettings(settings.start, settings.ends, settings.num_segments)
@@ -63,11 +70,12 @@ def divergence(engine: Backend, sources: Sequence[Sequence[int]], settings: Sear
     traces: list[_Trace] = []
     for source in sources:
         source = [*source[: most - 2], *source[-2:]] if len(source) > most else source
-        search(_Recorder(engine.network, source, traces), [source], settings)
+        search(_Recorder(engine.network, source, domain, traces), [source], settings, [domain])
 
     divergences = []
     for trace in traces:
-        decoding = Decoding(engine, [trace.source], settings if trace.segmented else replace(settings, num_segments=1))
+        chosen = settings if trace.segmented else replace(settings, num_segments=1)
+        decoding = Decoding(engine, [trace.source], chosen, engine.encode([trace.source], [domain]))
         for queries, expected in trace.steps:
             actual = engine.run(stages.predict, decoding.advance(queries), segmented=trace.segmented)
             divergences.append((np.exp(expected) * (expected - engine.numpy(actual))).sum(-1).mean())

@@ -65,20 +65,20 @@ class Backends:
             raise ValueError(f'engine="onnx" runs on the CPU, and the model is on {model.device}.')
         self.model = model
         self.uses_onnx = engine != "torch" and model.device.type == "cpu"
-        self._made: dict[bool, tuple[Backend, list[torch.Tensor], list[tuple[int, int]]]] = {}
+        self._made: dict[tuple[bool, int], tuple[Backend, list[torch.Tensor], list[tuple[int, int]]]] = {}
         self._lock = threading.Lock()
 
     def get(self, pair: LanguagePair, settings: SearchSettings | None = None) -> Backend:
         """The back end for a search with these settings, or for left-to-right passes."""
         if not self.uses_onnx:
             return TorchBackend(self.model)
-        segmented = settings is not None and settings.num_segments > 1
+        parts = settings is not None and settings.num_segments > 1, len(self.model.domains)
         with self._lock:
-            made = self._made.get(segmented)
+            made = self._made.get(parts)
             if made is None or made[2] != [*map(stamp, made[1])]:
                 weights: list[torch.Tensor] = [*self.model.parameters()]
                 made = load_engine(self.model, pair, settings), weights, [*map(stamp, weights)]
-                self._made[segmented] = made
+                self._made[parts] = made
             return made[0]
 
 

@@ -67,6 +67,24 @@ class Columns:
         return next((config for config in configs if all(self.find(config.split("-")))), "")
 
 
+def read_domain(value: Any) -> str:
+    """The name in a row's "domain" column. A whole number is a name too."""
+    if value is None or (isinstance(value, str) and not value.strip()):
+        raise ValueError('no "domain" is given, and every row needs one')
+    if isinstance(value, bool) or not isinstance(value, str | int):
+        raise ValueError(f'"domain" must be a name, but is {value!r:.40}')
+    return str(value).strip()
+
+
+def rows_by_domain(corpus: Any) -> dict[str, list[int]]:
+    """The rows of each domain that a corpus names, under its first spelling."""
+    found: dict[str, tuple[str, list[int]]] = {}
+    for row, value in enumerate(corpus["domain"][:] if "domain" in corpus.column_names else ()):
+        if name := "" if value is None else str(value).strip():
+            found.setdefault(name.casefold(), (name, []))[1].append(row)
+    return dict(found.values())
+
+
 def _find(names: Iterable[str], language: str | None, roles: tuple[str, ...]) -> str | None:
     by_normal = {_normal(name): name for name in names}
     if language is not None and _normal(language) in by_normal:

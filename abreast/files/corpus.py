@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice, zip_longest
 from typing import TYPE_CHECKING, Any
 
-from abreast.files.columns import Columns
+from abreast.files.columns import Columns, read_domain
 from abreast.files.streams import FilePath, file_type, read_json_lines, read_lines
 from abreast.files.tables import read_table
 
@@ -30,17 +30,20 @@ def read_corpus(
     target_file: FilePath | None = None,
     split: str = "train",
     need_target: bool = True,
+    need_domain: bool = False,
 ) -> "Dataset":
     """Reads a corpus into the columns "source" and, if it has one, "target". Other columns are kept.
 
     `source` is a JSON Lines, CSV, TSV, Parquet or text file, or the name of a data set ("name" or "name:config"),
     of which `split` is read. With `target_file`, both are text files with one sentence a line.
-    Blank rows are left out; a row with one empty side is kept.
+    Blank rows are left out; a row with one empty side is kept. With `need_domain`, each row must name a "domain".
     """
     name = os.fspath(source)
-    reader = _Reader(name, Columns(src_lang, tgt_lang), need_target)
+    reader = _Reader(name, Columns(src_lang, tgt_lang), need_target, need_domain)
     kind = file_type(name)
     if target_file is not None:
+        if need_domain:
+            raise ValueError('two text files have no domains; give one file with a "domain" column')
         if kind in _JSON_TYPES | _TABLE_TYPES | {"parquet"}:
             raise ValueError(f"{name} is a {kind} file, but a separate target file goes with a text file")
         records = _parallel_records(name, target_file)
@@ -62,6 +65,7 @@ class _Reader:
     name: str
     columns: Columns
     need_target: bool
+    need_domain: bool
 
     def text_records(self) -> Iterator[Record]:
         for line in read_lines(self.name):
@@ -112,7 +116,11 @@ class _Reader:
                 if not isinstance(record[column], str):
                     raise ValueError(f'"{key}" must be text, but is {record[column]!r:.40}')
         # Lower case, so that a "Domain" column is the "domain" column.
-        return record | {key.lower(): value for key, value in others.items() if key.lower() not in ("source", "target")}
+        is_blank = not "".join(record.values()).strip()
+        record |= {key.lower(): value for key, value in others.items() if key.lower() not in ("source", "target")}
+        if self.need_domain and not is_blank:
+            record["domain"] = read_domain(record.get("domain"))
+        return record
 
 
 def _parallel_records(source: FilePath, target: FilePath) -> Iterator[Record]:
@@ -165,8 +173,12 @@ def _dataset_rows(name: str, columns: Columns, split: str) -> Iterator[Record]:
     except Exception as error:  # the library and the Hub client raise many types
         cause = " ".join(str(error).split())
         raise ValueError(f'{name} is not a file, nor a data set with a "{split}" split: {cause}') from error
+    domains = dataset.features.get("domain")
     for batch in dataset.with_format("arrow").iter(_ROWS_AT_ONCE):
-        yield from batch.to_pylist()
+        for row in batch.to_pylist():
+            if isinstance(domains, datasets.ClassLabel):
+                row["domain"] = dict(enumerate(domains.names)).get(row["domain"])
+            yield row
 
 
 def _to_dataset(name: str, records: Iterator[Record]) -> "Dataset":

@@ -37,6 +37,8 @@ class Entry:
 
     def written(self, result: Mapping[str, Any], as_json: bool) -> str:
         if as_json or self.row is not None:
+            if self.row and "domain" in result and "domain" in json.loads(self.row):  # The row's own label stays.
+                result = {"chosen_domain" if key == "domain" else key: value for key, value in result.items()}
             added = json.dumps(result, ensure_ascii=False).translate(_LINE_SEPARATORS)
             # The row is extended as text, so that its own values keep their spelling.
             return f"{self.row[:-1]}, {added[1:]}\n" if self.row else f"{added}\n"

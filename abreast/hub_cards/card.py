@@ -30,8 +30,8 @@ def build_card(
     results: Mapping[str, float] | None = None,
 ) -> ModelCard:
     """`name` is what the usage example loads. `languages` are the source's and the target's."""
-    segments = config.segments or {}
-    source, target = languages if any(languages) else (segments.get("src_lang"), segments.get("tgt_lang"))
+    segments, domains = config.segments or {}, config.domains or []
+    source, target = languages if any(languages) else config.own_languages()
     base = config.base_model if re.fullmatch(r"[\w.-]+(/[\w.-]+)?", config.base_model or "") else None
     rounded = {measure: round(value, 4) for measure, value in (results or {}).items()}
     where = dataset or "evaluation set"
@@ -48,10 +48,15 @@ def build_card(
     parts = [f"It translates {_as_text(source)} to {_as_text(target)}."] if source and target else []
     if segments:
         parts.append(f"It writes up to {segments['max_segments']} segments of a sentence at once (RecoverSAT).")
+    if domains:
+        names = ", ".join(map(_as_text, domains))
+        parts.append(f'It has a transformation for each of these domains: {names}. Pass one as `domain`, or `"auto"`.')
     if config.alignment_head or config.supervised_attention:
         parts.append("It is trained to say which word became which: pass `return_alignment=True`.")
     options = {"model": name, "src_lang": source, "tgt_lang": target}
     arguments = ", ".join(["'translation'", *(f"{key}={value!r}" for key, value in options.items() if value)])
+    call = f", num_segments={min(2, segments['max_segments'])}" if segments else ""
+    call += ", domain='auto'" * bool(domains)
     return ModelCard.from_template(
         data,
         template_path=str(_TEMPLATE),
@@ -60,7 +65,7 @@ def build_card(
         parts=parts,
         fence="`" * max(3, 1 + max(map(len, re.findall("`+", arguments)), default=0)),
         arguments=arguments,
-        call_arguments=f", num_segments={min(2, segments['max_segments'])}" if segments else "",
+        call_arguments=call,
         results={_as_text(measure): value for measure, value in rounded.items()},
         settings={_as_text(key): _as_text(value) for key, value in (settings or {}).items()},
         segmented=bool(segments),

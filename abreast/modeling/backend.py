@@ -6,7 +6,8 @@ it; the engine exports it, once, and runs the graph. Options that are not tensor
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
 from . import relations
+from .domains import GENERAL, adapt, in_domains, transform
 from .network import Network, Queries
 from .operations import KeysValues
 
@@ -56,6 +58,19 @@ def pad(rows: Sequence[Sequence[int] | np.ndarray], value: int, multiple: int = 
     return tokens, mask
 
 
+class Encoded(NamedTuple):
+    """A batch of sources after the shared encoder."""
+
+    states: Array
+    mask: np.ndarray  # Of the real tokens.
+    domains: Sequence[int]
+
+    def take(self, rows: list[int]) -> "Encoded":
+        if len(rows) == len(self.mask):
+            return self
+        return Encoded(self.states[rows], self.mask[rows], [self.domains[row] for row in rows])
+
+
 class Backend(ABC):
     def __init__(self, network: Network) -> None:
         self.network = network
@@ -72,11 +87,21 @@ class Backend(ABC):
     def best(self, scores: Array, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The `count` highest scores along the last axis, in any order, and their columns."""
 
-    def encode(self, sources: Sequence[Sequence[int]]) -> tuple[Array, np.ndarray]:
-        """The encoder's states, and the mask of real tokens."""
+    def encode(self, sources: Sequence[Sequence[int]], domains: Sequence[int] | None = None) -> Encoded:
         tokens, mask = pad(sources, self.config.pad_token_id, SOURCE_MULTIPLE)
         layout = relations.encoder_relations(self.config, mask)
-        return self.run(encode, tokens, relations.source_positions(mask), layout), mask
+        states = self.run(encode, tokens, relations.source_positions(mask), layout)
+        return Encoded(states, mask, domains or [GENERAL] * len(sources))
+
+    def transform(self, encoded: Encoded) -> Array:
+        """The states that the decoder reads: each row's, after its domain's transformation."""
+        if max(encoded.domains) == GENERAL:
+            return encoded.states
+        layout = relations.encoder_relations(self.config, encoded.mask)
+        return in_domains(partial(self.run, transform), encoded.domains, encoded.states, layout)
+
+    def adapt(self, states: Array, domains: Sequence[int]) -> Array:
+        return in_domains(partial(self.run, adapt), domains, states)
 
 
 class TorchBackend(Backend):

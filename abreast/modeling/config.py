@@ -74,6 +74,9 @@ class AbreastConfig(PreTrainedConfig):
 
     num_segments: int = 1
     segments: dict[str, Any] | None = None
+    domains: list[str] | None = None
+    domain_languages: dict[str, list[str | None]] | None = None  # The source and target that each was trained on.
+    classified_domains: list[str] | None = None  # The classes of the two classifiers, if training used them.
     alignment_head: dict[str, Any] | None = None  # The config of a head that is saved inside.
     supervised_attention: dict[str, Any] | None = None  # The layer and head that joint training taught to align.
 
@@ -84,6 +87,13 @@ class AbreastConfig(PreTrainedConfig):
     @property
     def output_size(self) -> int:
         return self.target_vocab_size or self.vocab_size
+
+    def own_languages(self) -> tuple[str | None, str | None]:
+        """The source and the target that the segments were trained on, or else that all the domains were."""
+        if self.segments and self.segments.get("tgt_lang"):
+            return self.segments["src_lang"], self.segments["tgt_lang"]
+        pairs = {(source, target) for source, target in (self.domain_languages or {}).values()}
+        return pairs.pop() if len(pairs) == 1 else (None, None)
 
     @classmethod
     def register_for_auto_class(cls, auto_class: Any = None) -> None:

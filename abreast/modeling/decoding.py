@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from . import backend as stages
-from .backend import Array, Backend
+from .backend import Array, Backend, Encoded
 from .network import Queries
 from .search_settings import SearchSettings
 from .segments import DELETE, END
@@ -45,17 +45,13 @@ class Decoding:
     """
 
     def __init__(
-        self,
-        backend: Backend,
-        sources: Sequence[Sequence[int]],
-        settings: SearchSettings,
-        encoded: tuple[Array, np.ndarray] | None = None,
+        self, backend: Backend, sources: Sequence[Sequence[int]], settings: SearchSettings, encoded: Encoded
     ) -> None:
         self.backend = backend
         self.settings = settings
         self.segmented = segmented = settings.num_segments > 1
-        self.states, self.mask = encoded or backend.encode(sources)
-        self.memory = backend.run(stages.remember, self.states, segmented=segmented)
+        self.states, self.mask, self.domains = encoded
+        self.memory = backend.run(stages.remember, backend.transform(encoded), segmented=segmented)
         self.past = [(keys[:, :, :0], values[:, :, :0]) for keys, values in self.memory]
         self.sentences = np.arange(len(sources))  # Which sentence each remaining row is.
         self.candidates = None
@@ -67,7 +63,7 @@ class Decoding:
     def advance(self, queries: Queries) -> Array:
         """Feeds the queries, and returns the decoder's states for them."""
         states, self.past = self.backend.run(stages.step, queries, self.memory, self.past)
-        return states
+        return self.backend.adapt(states, self.domains)
 
     def choose(self, states: Array, count: int = 1, bans: Bans | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The log-probabilities and ids of the `count` best next tokens, in any order: [rows, lanes, count]."""
@@ -100,6 +96,7 @@ class Decoding:
         self.memory = [(shrink(keys), shrink(values)) for keys, values in self.memory]
         self.past = [(shrink(keys), shrink(values)) for keys, values in self.past]
         self.mask, self.sentences = self.mask[rows], self.sentences[rows]
+        self.domains = [self.domains[row] for row in rows.tolist()]
         if self.candidates is not None:
             self.candidates.keep(rows)
         return rows

@@ -1,8 +1,9 @@
 """The network as a Transformers model: `from_pretrained`, `forward` and `generate`."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -18,6 +19,8 @@ from ..hub_cards.card import replace_blank_card
 from . import relations
 from .config import AbreastConfig
 from .conversion import convert
+from .domain_choice import DomainArgument, DomainChoice, per_row
+from .domains import GENERAL, adapt, in_domains, transform
 from .loading import load_checked, load_config, load_stock
 from .network import Network, Queries
 from .search_settings import check_count
@@ -81,6 +84,37 @@ class AbreastForTranslation(Network, GenerationMixin):
         positions, layout = relations.source_positions(mask), relations.encoder_relations(self.config, mask)
         return self.encode(embeddings, self.tensor(positions), self.tensor(layout))
 
+    def domain_indices(
+        self, domain: DomainArgument | Tensor, input_ids: Tensor | None, attention_mask: Tensor | None, rows: int
+    ) -> list[int]:
+        """Each row's place in `config.domains`, or -1 for the general path. A tensor holds such places already."""
+        if domain is None:
+            return [GENERAL] * rows
+        if isinstance(domain, Tensor):
+            return domain.tolist()
+        choice = DomainChoice(self)
+        if input_ids is None:
+            return [*map(choice.index, per_row(domain, rows))]
+        mask = input_ids != self.config.pad_token_id if attention_mask is None else attention_mask.bool()
+        return choice.indices(domain, [row[real].tolist() for row, real in zip(input_ids, mask, strict=True)])
+
+    def transform_source(self, states: Tensor, mask: np.ndarray, domains: Sequence[int]) -> Tensor:
+        """The encoder's states after each row's transformation."""
+        if max(domains) == GENERAL:
+            return states
+        layout = self.tensor(relations.encoder_relations(self.config, mask))
+        return in_domains(partial(transform, self), domains, states, layout)
+
+    def adapt_target(self, states: Tensor, domains: Sequence[int]) -> Tensor:
+        """The decoder's states after each row's adapter."""
+        return in_domains(partial(adapt, self), domains, states)
+
+    def decode_target(self, tokens: Tensor, source: Tensor, mask: np.ndarray, domains: Sequence[int]) -> Tensor:
+        """The states that predict what follows each of `tokens`, left to right. `source` is already transformed."""
+        self.check_length(tokens.shape[1], "target")
+        queries = Queries(tokens, *map(self.tensor, relations.left_to_right(self.config, mask, tokens.shape[1])))
+        return self.adapt_target(self.decode(queries, self.remember(source))[0], domains)
+
     def prepare_decoder_input_ids_from_labels(self, labels: Tensor) -> Tensor:
         labels = labels.masked_fill(labels == IGNORED, self.config.pad_token_id)
         if self.config.family == "mbart":  # It starts from the last token of the labels, a language or the end.
@@ -103,6 +137,7 @@ class AbreastForTranslation(Network, GenerationMixin):
         use_cache: bool | None = None,
         output_attentions: bool | None = None,
         return_dict: bool | None = None,
+        domain: DomainArgument | Tensor = None,
     ) -> TranslationOutput | tuple[Any, ...]:
         """The left-to-right pass, with the stock classes' arguments. `output_attentions` gives cross-attention."""
         if decoder_input_ids is None:
@@ -120,10 +155,15 @@ class AbreastForTranslation(Network, GenerationMixin):
         self_relations = relations.decoder_relations(self.config, positions[:, seen:], positions)
         if decoder_attention_mask is not None:
             self_relations = self_relations * _as_mask(decoder_attention_mask, source)[:, None, :]
-        cross_relations = relations.source_relations(_as_mask(attention_mask, source), length)
+        mask = _as_mask(attention_mask, source)
+        domains = self.domain_indices(domain, input_ids, attention_mask, len(source))
+        cross_relations = relations.source_relations(mask, length)
         queries = Queries(decoder_input_ids, *map(self.tensor, (positions[:, seen:], self_relations, cross_relations)))
 
-        memory, past = _read_cache(cache) if seen else (self.remember(source), None)
+        if seen:
+            memory, past = _read_cache(cache)
+        else:
+            memory, past = self.remember(self.transform_source(source, mask, domains)), None
         maps: list[Tensor] | None = [] if output_attentions else None
         states, present = self.decode(queries, memory, past, maps)
         if cache is not None:
@@ -132,7 +172,7 @@ class AbreastForTranslation(Network, GenerationMixin):
                 if not seen:
                     cache.cross_attention_cache.update(*memory[layer], layer)
 
-        logits = self.project(states)
+        logits = self.project(self.adapt_target(states, domains))
         loss = None if labels is None else functional.cross_entropy(logits.flatten(0, 1).float(), labels.flatten())
         output = TranslationOutput(loss, logits, cache, tuple(maps) if maps else None)
         return output.to_tuple() if return_dict is False else output
@@ -143,6 +183,7 @@ class AbreastForTranslation(Network, GenerationMixin):
         generation_config: Any = None,
         num_segments: int | None = None,
         return_alignment: bool = False,
+        domain: DomainArgument | Tensor = None,
         **kwargs: Any,
     ) -> Any:
         """Stock `generate` at `num_segments=1`. Above that it writes segments, and also takes:
@@ -153,22 +194,46 @@ class AbreastForTranslation(Network, GenerationMixin):
 
         With `return_alignment`, at any K, the output has `sequences` and an `Alignment` for each in `alignments`.
         Its words come from `tokenizer`, which defaults to the checkpoint's.
+
+        `domain` is a name, "auto", or a list of those with None for the general path. An output that is more than a
+        tensor then has `domains`, the name or None for each source.
         """
+        source, domains = kwargs.get("input_ids", inputs), None
+        if domain is not None:
+            given = (source, kwargs.get("inputs_embeds"), (kwargs.get("encoder_outputs") or [None])[0])
+            rows = next((len(tensor) for tensor in given if tensor is not None), 1)
+            domains = self.domain_indices(domain, source, kwargs.get("attention_mask"), rows)
         if return_alignment:
-            source, tokenizer = kwargs.get("input_ids", inputs), kwargs.get("tokenizer")
+            tokenizer = kwargs.get("tokenizer")
             if source is None:
                 raise ValueError("return_alignment needs input_ids.")
             if "stop_strings" not in kwargs:
                 kwargs.pop("tokenizer", None)
-            output = self.generate(inputs, generation_config, num_segments, **kwargs)
-            return type(self).add_alignments(self, output, source, tokenizer)
+            output = self._generate(inputs, generation_config, num_segments, domains, **kwargs)
+            output = type(self).add_alignments(self, output, source, tokenizer)
+        else:
+            output = self._generate(inputs, generation_config, num_segments, domains, **kwargs)
+        if domains is not None and isinstance(output, ModelOutput):
+            output["domains"] = [*map(DomainChoice(self).name, domains)]
+        return output
+
+    def _generate(
+        self,
+        inputs: Tensor | None,
+        generation_config: Any,
+        num_segments: int | None,
+        domains: list[int] | None,
+        **kwargs: Any,
+    ) -> Any:
         num_segments = self.config.num_segments if num_segments is None else num_segments
         check_count("num_segments", num_segments)
         if num_segments > 1:
-            return generate_segments(self, inputs, generation_config, num_segments, **kwargs)
+            return generate_segments(self, inputs, generation_config, num_segments, domains, **kwargs)
         for name in ("return_segments", "first_tokens", "guard"):
             if kwargs.pop(name, None):
                 raise ValueError(f"{name} needs num_segments above 1.")
+        if domains is not None:  # As a tensor, so that stock `generate` repeats it for each beam.
+            kwargs["domain"] = torch.tensor(domains)
         return super().generate(inputs, generation_config, **kwargs)
 
     def prepare_inputs_for_generation(self, *args: Any, **kwargs: Any) -> dict[str, Any]:

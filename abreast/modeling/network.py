@@ -10,6 +10,8 @@ from transformers import PreTrainedModel, initialization
 
 from .alignment_head import AlignmentHead, AlignmentHeadConfig
 from .config import AbreastConfig
+from .domain_choice import check_names
+from .domains import Domain, make_classifiers
 from .layers import DecoderLayer, EncoderLayer, Stack
 from .operations import KeysValues, cast_once, select_outputs, split_heads
 from .segments import Segments
@@ -41,6 +43,9 @@ class Network(PreTrainedModel):
         self.output = nn.Embedding(config.output_size, width) if config.separate_output else None
         self.output_bias = nn.Parameter(torch.empty(config.output_size)) if config.output_bias else None
         self.segments = None if config.segments is None else Segments(config, self.decoder)
+        check_names(config.domains or ())
+        self.domains = nn.ModuleList(Domain(config) for _ in config.domains or ())
+        self.domain_classifiers = make_classifiers(config)
         head = config.alignment_head
         self.alignment_head = None if head is None else AlignmentHead(AlignmentHeadConfig(**head))
         self.gradient_checkpointing = False
@@ -67,8 +72,8 @@ class Network(PreTrainedModel):
     def _resize_token_embeddings(
         self, new_num_tokens: int | None, pad_to_multiple_of: int | None = None, mean_resizing: bool = True
     ) -> nn.Embedding:
-        if self.segments is not None:
-            raise ValueError("Resize the embeddings before training segments, which depend on the vocabulary.")
+        if self.segments is not None or self.domains:
+            raise ValueError("Resize the embeddings before adding segments or domains, which depend on the vocabulary.")
         self.embedding = self._get_resized_embeddings(self.embedding, new_num_tokens, pad_to_multiple_of, mean_resizing)
         size = self.embedding.num_embeddings
         if self.target_embedding is None and self.output is not None:

@@ -55,5 +55,11 @@ def source_relations(mask: np.ndarray, queries: int) -> np.ndarray:
     return np.repeat(mask[:, None, :].astype(np.int64), queries, axis=1)
 
 
+def left_to_right(config: AbreastConfig, mask: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The positions, self relations and cross relations of a target's first `length` tokens."""
+    positions = np.arange(length)[None]
+    return positions, decoder_relations(config, positions, positions), source_relations(mask, length)
+
+
 def source_positions(mask: np.ndarray) -> np.ndarray:
     return np.maximum(mask.cumsum(1, dtype=np.int64) - 1, 0)

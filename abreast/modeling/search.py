@@ -12,15 +12,17 @@ from .search_settings import SearchSettings
 from .segment_search import search_segments
 
 
-def search(backend: Backend, sources: Sequence[Sequence[int]], settings: SearchSettings) -> list[list[Hypothesis]]:
-    """Each source's `num_return_sequences` best translations, best first."""
-    encoded = backend.encode(sources)
+def search(
+    backend: Backend, sources: Sequence[Sequence[int]], settings: SearchSettings, domains: Sequence[int] | None = None
+) -> list[list[Hypothesis]]:
+    """Each source's `num_return_sequences` best translations, best first. `domains` has each one's index."""
+    encoded = backend.encode(sources, domains)
     if settings.num_segments > 1:
         found = search_segments(backend, sources, settings, _greedy, encoded)
     else:
         decoding = Decoding(backend, sources, settings, encoded)
         found = (_greedy if settings.num_beams == 1 else _beams)(decoding, settings.caps(backend.config, sources))
-    for hypotheses, states in zip(found, encoded[0], strict=True):
+    for hypotheses, states in zip(found, encoded.states, strict=True):
         hypotheses[0].source_states = states
     return found
 
@@ -28,11 +30,9 @@ def search(backend: Backend, sources: Sequence[Sequence[int]], settings: SearchS
 def _read_start(decoding: Decoding) -> Array:
     """Feeds the start tokens, and returns the states of the last one."""
     start = decoding.settings.start
-    positions = np.arange(len(start))[None]
     tokens = np.tile(start, (len(decoding.mask), 1))
-    own = relations.decoder_relations(decoding.backend.config, positions, positions)
-    source = relations.source_relations(decoding.mask, len(start))
-    return decoding.advance(Queries(tokens, positions, own, source))[:, -1:]
+    layout = relations.left_to_right(decoding.backend.config, decoding.mask, len(start))
+    return decoding.advance(Queries(tokens, *layout))[:, -1:]
 
 
 def _relations_by_age(decoding: Decoding, length: int) -> np.ndarray:

@@ -44,6 +44,7 @@ def generate_segments(
     inputs: Tensor | None,
     generation_config: GenerationConfig | None,
     num_segments: int,
+    domains: Sequence[int] | None,
     *,
     input_ids: Tensor | None = None,
     attention_mask: Tensor | None = None,
@@ -71,7 +72,7 @@ def generate_segments(
     )
     if not all(token is None or 0 <= token < model.config.output_size for token in first_tokens or ()):
         raise ValueError(f"first_tokens must be None or token ids below {model.config.output_size}: {first_tokens}.")
-    found = [best for [best] in search(TorchBackend(model), sources, settings)]
+    found = [best for [best] in search(TorchBackend(model), sources, settings, domains)]
     rows = [[*settings.start, *one.tokens, *settings.ends[: settings.force_end or not one.capped]] for one in found]
     sequences = torch.from_numpy(pad(rows, model.config.pad_token_id)[0]).to(input_ids.device)
     if not (return_segments or generation.return_dict_in_generate):

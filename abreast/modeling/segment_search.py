@@ -3,14 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from torch import Tensor
 
 from . import guard
 from . import segment_layout as layout
-from .backend import Array, Backend
+from .backend import Array, Backend, Encoded
 from .config import AbreastConfig
 from .cuts import Boundaries, previous_tokens, score_cuts, source_words
 from .decoding import Decoding, Hypothesis, Segment
@@ -46,18 +45,16 @@ def gather_anchors(states: Array, starts: np.ndarray) -> list[Array]:
 
 
 def search_segments(
-    backend: Backend, sources: Sequence[Sequence[int]], settings: SearchSettings, greedy: Greedy, encoded: Any
+    backend: Backend, sources: Sequence[Sequence[int]], settings: SearchSettings, greedy: Greedy, encoded: Encoded
 ) -> list[list[Hypothesis]]:
     """`greedy` translates the sentences that are not worth cutting, and those that the guard rejects."""
     part = segment_settings(backend.config, settings.num_segments)
     check_languages(backend.config, part, sources, settings.start)
-    states, mask = encoded
-    plans = _plan(backend, sources, states, settings, part)
+    plans = _plan(backend, sources, encoded.states, settings, part)
     caps = settings.caps(backend.config, sources)
 
     def decoding(group: list[int], chosen: SearchSettings) -> Decoding:
-        encoded = (states, mask) if len(group) == len(sources) else (states[group], mask[group])
-        return Decoding(backend, [sources[i] for i in group], chosen, encoded)
+        return Decoding(backend, [sources[i] for i in group], chosen, encoded.take(group))
 
     results: dict[int, Hypothesis] = {}
     rejected: dict[int, list[Segment]] = {}

@@ -5,17 +5,19 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from statistics import fmean
 
+from ..engine.batching import make_batches, run_batches
 from ..modeling.decoding import Hypothesis, Segment
 from ..modeling.guard import KEPT, REDONE, REPAIRED
 from ..modeling.search import search
 from ..tokenization.languages import TOKENIZER_LOCK, LanguagePair
-from .batching import make_batches, run_batches
 from .translator import SentenceTranslator
 
 _COLUMN = 22
 
 
-def trace(translate: SentenceTranslator, sentences: Sequence[str]) -> list[Hypothesis]:
+def trace(
+    translate: SentenceTranslator, sentences: Sequence[str], domains: Sequence[str | None] | None = None
+) -> list[Hypothesis]:
     """Each sentence's best hypothesis as the search gives it, with its segments."""
     backends, pair, limit = translate.translator.backends, translate.pair, translate.max_source_tokens
     if backends is None:
@@ -23,9 +25,11 @@ def trace(translate: SentenceTranslator, sentences: Sequence[str]) -> list[Hypot
     if (longest := max(map(len, pair.pieces(sentences)), default=0)) > limit:
         raise ValueError(f"A sentence has {longest} tokens, and this model's limit is {limit}.")
     sources, backend = pair.encode_sources(sentences), backends.get(pair, translate.settings)
+    indices = translate.domain_indices(sentences, domains)
 
     def run(batch: list[int]) -> list[Hypothesis]:
-        return [best for best, *_ in search(backend, [sources[i] for i in batch], translate.settings)]
+        found = search(backend, [sources[i] for i in batch], translate.settings, [indices[i] for i in batch])
+        return [best for best, *_ in found]
 
     return run_batches(run, make_batches([*map(len, sources)], translate.batch_size))
 

@@ -8,6 +8,7 @@ from transformers import GenerationConfig, PreTrainedModel
 
 from ..modeling.backend import pad
 from ..modeling.decoding import Hypothesis
+from ..modeling.domains import GENERAL
 from ..modeling.search_settings import SearchSettings
 
 
@@ -15,6 +16,7 @@ def search_with_generate(
     model: PreTrainedModel,
     sources: Sequence[Sequence[int]],
     settings: SearchSettings,
+    domains: Sequence[int],
     generation: GenerationConfig,
     arguments: dict[str, Any],
 ) -> list[list[Hypothesis]]:
@@ -25,6 +27,8 @@ def search_with_generate(
     changes |= {"output_scores": settings.num_beams > 1, "no_repeat_ngram_size": settings.no_repeat_ngram_size}
     generation = GenerationConfig.from_dict(generation.to_dict() | changes)
     tokens, mask = (torch.from_numpy(array).to(model.device) for array in pad(sources, generation.pad_token_id or 0))
+    if max(domains) != GENERAL:
+        arguments = arguments | {"domain": torch.tensor(domains)}
     output = model.generate(input_ids=tokens, attention_mask=mask.long(), generation_config=generation, **arguments)
 
     found = []

@@ -13,8 +13,11 @@ from transformers import GenerationConfig, PreTrainedModel, PreTrainedTokenizerB
 
 from ..alignment.linker import Linker
 from ..engine.backend import OnnxBackend
+from ..engine.batching import make_batches, run_batches
+from ..engine.identity import stamp
 from ..engine.inference import Backends, as_core, check_engine
 from ..modeling.decoding import Hypothesis
+from ..modeling.domain_choice import DomainChoice
 from ..modeling.model import AbreastForTranslation
 from ..modeling.search import search
 from ..modeling.search_settings import (
@@ -30,7 +33,7 @@ from ..modeling.shortlist import Shortlist, direction_of
 from ..tokenization.languages import LanguagePair
 from ..translation import Translation
 from . import loops
-from .batching import make_batches, run_batches
+from .domains import PairDomains
 from .stock import search_with_generate
 
 DEFAULT_BATCH_SIZE = 32
@@ -39,7 +42,7 @@ _BULK_PER_CORE = 4  # Fewer sentences do as well in one batch, and need no secon
 CAPPED = "The translation reached its length limit and may be incomplete."
 LOOPED = "The model repeated itself. The repeats were cut, and the translation may be incomplete."
 
-Search = Callable[[Sequence[Sequence[int]], SearchSettings], list[list[Hypothesis]]]
+Search = Callable[[Sequence[Sequence[int]], SearchSettings, Sequence[int]], list[list[Hypothesis]]]
 
 
 class Translator:
@@ -53,8 +56,8 @@ class Translator:
         self.backends = Backends(self.model, engine) if isinstance(self.model, AbreastForTranslation) else None
         self._shortlists = lru_cache(maxsize=16)(self._find_shortlist)
         self.linker = Linker(self.model) if self.backends else None
-        trained = getattr(model.config, "segments", None) or {}
-        self._own_languages = trained.get("src_lang"), trained.get("tgt_lang")
+        self._domains = lru_cache(maxsize=1)(lambda version: DomainChoice(self.model))
+        self._own_languages = self.model.config.own_languages() if self.backends else (None, None)
         self._pairs = lru_cache(maxsize=256)(self._make_pair)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -80,6 +83,11 @@ class Translator:
         assert self.backends is not None
         return self._shortlists(pair, self.backends.uses_onnx if choice is None else choice)
 
+    def domains(self, pair: LanguagePair) -> PairDomains:
+        """The router is built once, and again if a domain has been added or trained."""
+        version = tuple(stamp(domain.token_counts) for domain in getattr(self.model, "domains", ()))
+        return PairDomains(self._domains(version), pair)
+
     def request(self, **options: Any) -> "SentenceTranslator":
         return SentenceTranslator(self, **options)
 
@@ -98,6 +106,7 @@ class SentenceTranslator:
         tgt_lang: str | None = None,
         prefix: str | None = None,
         num_segments: int | None = None,
+        domain: str | None = None,
         batch_size: int | None = None,
         shortlist: bool | str | Path | None = None,
         truncation: bool | str | None = False,
@@ -122,6 +131,9 @@ class SentenceTranslator:
         self.pair = translator.pair(src_lang, tgt_lang, prefix, generation)
         generation.decoder_start_token_id, generation.forced_bos_token_id = [*self.pair.start, None][:2]
         self.max_source_tokens = source_limit(model.config) - len(self.pair.source_lead + self.pair.source_tail)
+
+        self.domains, self.domain = translator.domains(self.pair), domain
+        self.domains.check(domain)
 
         stock_only = [*unsupported_options(generation), *arguments]
         num_segments = self._count_segments(num_segments, generation, stock_only)
@@ -157,7 +169,14 @@ class SentenceTranslator:
             require_segments(model, asked)
         return asked
 
-    def __call__(self, sentences: Sequence[str], *, align: bool = False) -> list[list[Translation]]:
+    def domain_indices(self, sentences: Sequence[str], domains: Sequence[str | None] | None = None) -> list[int]:
+        """Each sentence's domain is its own name in `domains`, or else the request's."""
+        named = zip([self.domain] * len(sentences) if domains is None else domains, sentences, strict=True)
+        return [self.domains.index(self.domains.resolve(name, [text])) for name, text in named]
+
+    def __call__(
+        self, sentences: Sequence[str], *, align: bool = False, domains: Sequence[str | None] | None = None
+    ) -> list[list[Translation]]:
         if not sentences:
             return []
         pair, limit = self.pair, self.max_source_tokens
@@ -165,11 +184,14 @@ class SentenceTranslator:
         if not self.truncate and (longest := max(map(len, pieces))) > limit:
             raise ValueError(f"A sentence has {longest} tokens, and this model's limit is {limit}.")
         sources = [pair.source_lead + tokens[:limit] + pair.source_tail for tokens in pieces]
+        indices = self.domain_indices(sentences, domains)
         run_search, batches, workers = self._plan([*map(len, sources)])
 
         def translate(batch: list[int]) -> list[list[Translation]]:
-            found = run_search([sources[i] for i in batch], self.settings)
-            finished = [self._finish(sources[i], best, run_search) for i, best in zip(batch, found, strict=True)]
+            found = run_search([sources[i] for i in batch], self.settings, [indices[i] for i in batch])
+            finished = [
+                self._finish(sources[i], indices[i], best, run_search) for i, best in zip(batch, found, strict=True)
+            ]
             if align:
                 rows = [(row, candidate) for row, candidates in enumerate(finished) for candidate in candidates]
                 encoded = [(sources[batch[row]], found[row][0].source_states) for row, _ in rows]
@@ -215,13 +237,15 @@ class SentenceTranslator:
         batches = make_batches(lengths, min(self.batch_size, math.ceil(len(lengths) / cores)))
         return partial(search, backend.single_threaded()), batches, cores
 
-    def _finish(self, source: list[int], hypotheses: list[Hypothesis], run_search: Search) -> list[Translation]:
+    def _finish(
+        self, source: list[int], domain: int, hypotheses: list[Hypothesis], run_search: Search
+    ) -> list[Translation]:
         settings = self.settings
         runaway = hypotheses[0].capped and settings.max_tokens is None
         # Forbidding repeats would lose words from a source that has them.
         if (runaway or loops.cut_loops(hypotheses[0].tokens, source)) and loops.most_repeats(source) < 3:
             safer = replace(settings, num_segments=1, num_beams=max(settings.num_beams, 4), no_repeat_ngram_size=4)
-            [retried] = run_search([source], safer)
+            [retried] = run_search([source], safer, [domain])
             if not retried[0].capped:
                 hypotheses = retried
         translations = []

@@ -40,7 +40,7 @@ def _read_frozen(backend: Backend, config: AlignmentHeadConfig, batch: Batch) ->
     backend.network.encoder.eval()
     backend.network.decoder.eval()
     tokens, mask = batch["input_ids"], batch["attention_mask"]
-    states, _ = backend.encode([ids[real].tolist() for ids, real in zip(tokens, mask, strict=True)])
+    states = backend.encode([ids[real].tolist() for ids, real in zip(tokens, mask, strict=True)]).states
     inputs = tokens, states, Queries(*batch["queries"]), forced.Pools(*batch["pools"])
     if not isinstance(backend, TorchBackend):
         inputs = tree_map_only(Tensor, Tensor.numpy, inputs)
@@ -157,14 +157,6 @@ class AlignmentTrainer(AbreastTrainer):
         if dataset is None or isinstance(dataset, dict):
             return dataset and {name: self.prepare(part) for name, part in dataset.items()}
         return dataset if is_prepared(next(iter(dataset), {})) else self.labeller.prepare(dataset)
-
-    def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
-        return super().get_eval_dataloader(
-            eval_dataset if isinstance(eval_dataset, str) else self.prepare(eval_dataset)
-        )
-
-    def get_test_dataloader(self, test_dataset: Any) -> Any:
-        return super().get_test_dataloader(self.prepare(test_dataset))
 
     def summed_losses(self, model: Any, batch: Batch) -> Mapping[str, Tensor]:
         if self.args.is_joint:

@@ -1,7 +1,7 @@
 """What all our trainers share: a loss that is right under accumulation and on many processes, and safe evaluation."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -45,6 +45,16 @@ class AbreastTrainingArguments(Seq2SeqTrainingArguments):
         self.dataloader_pin_memory = self.dataloader_pin_memory and not self.use_cpu
         self.remove_unused_columns = False  # Our collators read columns that `forward` does not name.
         super().__post_init__()
+
+    def check_shares(self, *names: str) -> None:
+        for name in names:
+            if not 0 <= getattr(self, name) <= 1:
+                raise ValueError(f"{name} must lie between 0 and 1, not {getattr(self, name)}.")
+
+    def check_least(self, **bounds: float) -> None:
+        for name, least in bounds.items():
+            if not getattr(self, name) >= least:
+                raise ValueError(f"{name} must be {least} or more, not {getattr(self, name)}.")
 
 
 def _has_bf16(device: torch.device) -> bool:
@@ -126,6 +136,11 @@ class AbreastTrainer(Seq2SeqTrainer):
         """What `generate` may see of an evaluation batch: never the reference."""
         return {name: batch[name] for name in ("input_ids", "attention_mask") if name in batch}
 
+    @staticmethod
+    def start_options(start: Sequence[int] | None) -> Batch:
+        """The options by which `generate` begins with these tokens, which name the target language in some families."""
+        return dict(zip(("decoder_start_token_id", "forced_bos_token_id"), start or (), strict=False))
+
     def random_for(self, example: list[int]) -> np.random.Generator:
         """Random numbers for one example at this step: the same in any batch, on any process and after a resume."""
         step = self.state.global_step if self.model.training else 0
@@ -135,9 +150,29 @@ class AbreastTrainer(Seq2SeqTrainer):
         args, dataset = self.args, self.train_dataset if train_dataset is None else train_dataset
         if args.train_sampling_strategy != "group_by_length" or not hasattr(dataset, "__len__"):
             return super()._get_train_sampler(train_dataset)
+        return SimilarLengths(*self.sampler_settings(dataset))
+
+    def sampler_settings(self, dataset: Any) -> tuple[list[tuple[int, int]], int, int]:
+        """The arguments of `SimilarLengths`."""
+        args = self.args
         lengths = [(len(row.get("input_ids", ())), len(row.get("labels", ()))) for row in dataset]
-        update_size = args.train_batch_size * args.gradient_accumulation_steps * args.world_size
-        return SimilarLengths(lengths, update_size, args.seed if args.data_seed is None else args.data_seed)
+        return lengths, self.update_size, args.seed if args.data_seed is None else args.data_seed
+
+    @property
+    def update_size(self) -> int:
+        return self.args.train_batch_size * self.args.gradient_accumulation_steps * self.args.world_size
+
+    def prepare(self, dataset: Any) -> Any:
+        """A data set as the collator takes it."""
+        return dataset
+
+    def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
+        return super().get_eval_dataloader(
+            eval_dataset if isinstance(eval_dataset, str) else self.prepare(eval_dataset)
+        )
+
+    def get_test_dataloader(self, test_dataset: Any) -> Any:
+        return super().get_test_dataloader(self.prepare(test_dataset))
 
     def _get_num_items_in_batch(self, batch_samples: list[Batch], device: torch.device) -> Tensor | None:
         """The items in one update, per process, since the processes' gradients are averaged."""
@@ -190,9 +225,14 @@ class AbreastTrainer(Seq2SeqTrainer):
             by_scale = defaultdict(list)
             for weight in group["params"]:
                 by_scale[self.rate_scale(names[weight], weight)].append(weight)
-            groups += [group | {"params": same, "lr": group["lr"] * scale} for scale, same in by_scale.items()]
+            for scale, same in by_scale.items():
+                groups.append(group | {"params": same, "lr": group["lr"] * scale, "rate_scale": scale})
         optimizer.param_groups = groups
         return optimizer
+
+    def _get_learning_rate(self) -> float:
+        """For the logs: the rate that was asked for, and not the first weight's own."""
+        return super()._get_learning_rate() / (self.optimizer.param_groups[0].get("rate_scale") or 1)
 
     @torch.no_grad()
     def prediction_step(

@@ -17,7 +17,7 @@ _TARGET_BAND = 3  # Targets within this many tokens count as equally long, and a
 
 @dataclass(frozen=True)
 class PairCollator:
-    """Takes `input_ids`, and any `labels` and `links`. Links stay a list, of one [links, 2] array for each pair."""
+    """Takes `input_ids`, and any `labels`, `domain` and `links`. Links stay a list of [links, 2] arrays."""
 
     pad_token_id: int
 
@@ -26,6 +26,8 @@ class PairCollator:
         batch: dict[str, Any] = {"input_ids": torch.from_numpy(tokens), "attention_mask": torch.from_numpy(mask).long()}
         if "labels" in examples[0]:
             batch["labels"] = torch.from_numpy(pad([example["labels"] for example in examples], IGNORED)[0])
+        if "domain" in examples[0]:
+            batch["domain"] = [example["domain"] for example in examples]
         if "links" in examples[0]:
             batch["links"] = [np.array(example["links"], np.int64).reshape(-1, 2) for example in examples]
         return batch
@@ -47,11 +49,15 @@ class SimilarLengths(Sampler[int]):
     def __len__(self) -> int:
         return len(self.lengths)
 
-    def __iter__(self) -> Iterator[int]:
-        random = np.random.default_rng([self.seed, self.epoch])
-        whole, rest = np.split(random.permutation(len(self)), [len(self) - len(self) % self.update_size])
+    def group(self, shuffled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """These pairs as [updates, update size], and the few that are left over."""
+        whole, rest = np.split(shuffled, [len(shuffled) - len(shuffled) % self.update_size])
         pools = np.arange(len(whole)) // (self.update_size * _BATCHES_SORTED_TOGETHER)
         sources, bands = self.lengths[whole, 0], self.lengths[whole, 1] // _TARGET_BAND
         # Every other band runs backwards, so that an update that straddles two has similar sources too.
-        updates = whole[np.lexsort((sources * (-1) ** bands, bands, pools))].reshape(-1, self.update_size)
+        return whole[np.lexsort((sources * (-1) ** bands, bands, pools))].reshape(-1, self.update_size), rest
+
+    def __iter__(self) -> Iterator[int]:
+        random = np.random.default_rng([self.seed, self.epoch])
+        updates, rest = self.group(random.permutation(len(self)))
         return iter([*random.permutation(updates).ravel().tolist(), *rest.tolist()])

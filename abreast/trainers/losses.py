@@ -1,7 +1,7 @@
 """The translation loss: cross-entropy with label smoothing and word-level distillation (Kim and Rush, EMNLP 2016)."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -47,7 +47,7 @@ class Candidates:
 
 
 def token_losses(
-    scores: Tensor, labels: Tensor, teacher: Tensor | None, shares: Tensor, smoothing: float, smoothed: int
+    scores: Tensor, labels: Tensor, teacher: Tensor | None, shares: Any, smoothing: float, smoothed: int
 ) -> tuple[Tensor, Tensor]:
     """Each token's loss, and by how much the teacher finds its label likelier, in nats and without a gradient.
 

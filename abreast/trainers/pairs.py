@@ -38,7 +38,7 @@ def tokenize_pairs(
 ) -> Dataset:
     """Turns `source` and `target` into `input_ids` and `labels`, and adds the aligner's `links` if asked.
 
-    A pair with an empty side, or one past the model's limit, is left out, and their number is logged.
+    A `domain` is kept. Pairs with an empty side or past the model's limit are left out, and counted in the log.
     """
     config = model.config
     aligner = None
@@ -59,6 +59,9 @@ def tokenize_pairs(
                 if sources[row].strip() and targets[row].strip() and max(map(len, sides)) <= limit
             ]
             columns = {name: pa.array([column[i] for i in kept], pa.list_(pa.int32())) for name, column in ids.items()}
+            if "domain" in chunk[0]:
+                names = (chunk[i]["domain"] for i in kept)
+                columns["domain"] = pa.array([None if name is None else str(name) for name in names], pa.string())
             if aligner is not None:
                 found = _token_links(aligner, languages, [sources[i] for i in kept], [targets[i] for i in kept])
                 columns["links"] = pa.array(found, pa.list_(pa.list_(pa.int32())))

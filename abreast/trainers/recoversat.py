@@ -11,11 +11,9 @@ from torch import Tensor
 from torch.nn import functional
 from transformers.utils import logging
 
-from ..modeling import relations
 from ..modeling.backend import pad
 from ..modeling.cuts import Boundaries, previous_tokens, score_cuts, source_words
 from ..modeling.model import IGNORED, AbreastForTranslation
-from ..modeling.network import Queries
 from ..modeling.search_settings import SearchSettings
 from ..modeling.segments import CROSSING, DEPARTURE, LOG_LENGTH, SegmentSettings
 from ..modeling.segments_setup import add_segments, is_segment_weight
@@ -42,6 +40,7 @@ class RecoverSATTrainer(AbreastTrainer):
 
     A data set has `source` and `target` texts, or else `input_ids`, `labels` and, for the anchored recipe, `links`
     between their indices. The targets should be the base's own translations, as `abreast distill` makes them.
+    For a model with domains, a `domain` column says which one wrote each target.
     `teacher` is a model with the same vocabulary for word-level distillation, in place of the frozen base.
     """
 
@@ -102,14 +101,6 @@ class RecoverSATTrainer(AbreastTrainer):
             )
         return dataset
 
-    def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
-        return super().get_eval_dataloader(
-            eval_dataset if isinstance(eval_dataset, str) else self.prepare(eval_dataset)
-        )
-
-    def get_test_dataloader(self, test_dataset: Any) -> Any:
-        return super().get_test_dataloader(self.prepare(test_dataset))
-
     def _set_up_segments(self, model: AbreastForTranslation) -> None:
         """Segments that the model has already go on learning, if they are of the kind asked for."""
         args, config, languages = self.args, model.config, self.languages
@@ -158,8 +149,8 @@ class RecoverSATTrainer(AbreastTrainer):
         return self._scales.get(name, 1.0)
 
     def generation_inputs(self, batch: Batch) -> Batch:
-        language = dict(zip(("decoder_start_token_id", "forced_bos_token_id"), self.settings.start, strict=False))
-        return super().generation_inputs(batch) | language
+        domain = {"domain": self._domain(self.model, batch)}
+        return super().generation_inputs(batch) | domain | self.start_options(self.settings.start)
 
     def splitter(self) -> Splitter:
         done = self.state.global_step / max(self.state.max_steps, 1) if self.model.training else 1
@@ -189,6 +180,7 @@ class RecoverSATTrainer(AbreastTrainer):
         if self.frozen:  # Dropout costs much on a CPU, and the updates are too small to need it.
             model.encoder.eval()
             model.decoder.eval()
+            model.domains.eval()
         pairs, targets, randoms = self._read(batch)
         mask = batch["attention_mask"].bool().cpu().numpy()
         states = model.encode_source(batch["input_ids"], batch["attention_mask"])
@@ -207,11 +199,16 @@ class RecoverSATTrainer(AbreastTrainer):
         if model.target_embedding is None:  # A new segment is tempted to copy the source.
             own = np.concatenate([own, np.where(mask, batch["input_ids"].cpu().numpy(), IGNORED)], 1)
         candidates = Candidates.of(model, self.common, own)
-        scores = candidates.log_probabilities(model, packed.decode(model, states, mask)[rows, columns], rows, True)
+        domains = model.domain_indices(
+            self._domain(model, batch), batch["input_ids"], batch["attention_mask"], len(mask)
+        )
+        transformed = model.transform_source(states, mask, domains)
+        decoded = model.adapt_target(packed.decode(model, states, transformed, mask), domains)
+        scores = candidates.log_probabilities(model, decoded[rows, columns], rows, True)
         teacher = None
         if self.teacher is not None and self.args.distillation_weight:
             with torch.no_grad():
-                taught = self._teacher_states(batch, states, targets)[rows, np.maximum(origins, 0)]
+                taught = self._teacher_states(batch, transformed, targets)[rows, np.maximum(origins, 0)]
                 teacher = candidates.log_probabilities(self.teacher, taught, rows, False)
         labels = model.tensor(candidates.columns[packed.labels[rows, columns]])
         shares = model.tensor(np.float32(self.args.distillation_weight) * (origins != NOWHERE))
@@ -228,14 +225,17 @@ class RecoverSATTrainer(AbreastTrainer):
         """[batch, target + 1, width]: the states from which the teacher, left to right, predicts each target token."""
         teacher, start = self.teacher, self.settings.start
         assert teacher is not None
+        source, mask = (batch["input_ids"], batch["attention_mask"]), batch["attention_mask"].bool().cpu().numpy()
+        domains = teacher.domain_indices(self._domain(teacher, batch), *source, len(mask))
         if teacher is not self.model:
-            states = teacher.encode_source(batch["input_ids"], batch["attention_mask"])
+            states = teacher.transform_source(teacher.encode_source(*source), mask, domains)
         tokens, _ = pad([[*start, *target] for target in targets], 0)
-        positions = np.arange(tokens.shape[1])[None]
-        own = relations.decoder_relations(teacher.config, positions, positions)
-        source = relations.source_relations(batch["attention_mask"].cpu().numpy(), tokens.shape[1])
-        queries = Queries(*map(teacher.tensor, (tokens, positions, own, source)))
-        return teacher.decode(queries, teacher.remember(states))[0][:, len(start) - 1 :]
+        return teacher.decode_target(teacher.tensor(tokens), states, mask, domains)[:, len(start) - 1 :]
+
+    @staticmethod
+    def _domain(model: AbreastForTranslation, batch: Batch) -> list[str | None] | None:
+        """For a model without domains, the column is only a label."""
+        return batch.get("domain") if model.domains else None
 
 
 def _cut_loss(scores: Tensor, pairs: list[Pair], packed: Packed, harm: np.ndarray) -> Tensor:

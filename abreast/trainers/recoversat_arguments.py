@@ -52,10 +52,6 @@ class RecoverSATTrainingArguments(AbreastTrainingArguments):
         for name, default in RECIPES[self.recipe].items():
             if getattr(self, name) is None:
                 setattr(self, name, default)
-        for name in (*RECIPES[self.recipe], "distillation_weight"):
-            if not 0 <= getattr(self, name) <= 1:
-                raise ValueError(f"{name} must lie between 0 and 1, not {getattr(self, name)}.")
-        for name, least in (("max_segments", 2), ("rank", 1), ("softmax_size", 0)):
-            if getattr(self, name) < least:
-                raise ValueError(f"{name} must be {least} or more, not {getattr(self, name)}.")
+        self.check_shares(*RECIPES[self.recipe], "distillation_weight")
+        self.check_least(max_segments=2, rank=1, softmax_size=0)
         super().__post_init__()

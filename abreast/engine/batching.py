@@ -3,7 +3,13 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from typing import TypeVar
+
+from tqdm import tqdm
+
+from ..modeling.backend import Backend
+from .backend import OnnxBackend
 
 Result = TypeVar("Result")
 
@@ -23,10 +29,21 @@ def make_batches(lengths: Sequence[int], batch_size: int) -> list[list[int]]:
     return batches
 
 
+def share_cores(backend: Backend, batches: Sequence[list[int]]) -> tuple[Backend, int]:
+    """The back end for these batches, and how many to run at once: on the engine one a core, if there are enough."""
+    if isinstance(backend, OnnxBackend) and len(batches) >= 2 * backend.threads:
+        return backend.single_threaded(), backend.threads
+    return backend, 1
+
+
 def run_batches(
-    work: Callable[[list[int]], Sequence[Result]], batches: Sequence[list[int]], workers: int = 1
+    work: Callable[[list[int]], Sequence[Result]],
+    batches: Sequence[list[int]],
+    workers: int = 1,
+    description: str | None = None,
 ) -> list[Result]:
-    """The results of `work` for every index, in the order of the indices."""
+    """The results of `work` for every index, in the order of the indices. With a `description`, it shows progress."""
+    bar = tqdm(desc=description, total=sum(map(len, batches)), unit=" rows", delay=2) if description else None
     waiting = deque(batches)
     results: dict[int, Result] = {}
 
@@ -40,10 +57,12 @@ def run_batches(
                 except IndexError:
                     return
                 results.update(zip(batch, work(batch), strict=True))
+                if bar is not None:
+                    bar.update(len(batch))
         finally:
             waiting.clear()  # After an error or Ctrl-C, the others stop too.
 
-    with ThreadPoolExecutor(workers) as pool:
+    with ThreadPoolExecutor(workers) as pool, nullcontext() if bar is None else bar:
         others = [pool.submit(serve, worker) for worker in range(1, workers)]
         serve(0)
         for other in others:
