@@ -37,13 +37,11 @@ RUNS = {
     "mixed": Run(PLAIN),
     **{f"tuned-{name}": Run(PLAIN, only=name) for name in DOMAINS},
     "dtn": Run(),
-    "dtn-taught": Run(taught=True),
     "dtn-all": Run({"adversary_weight": 0.1, "specific_weight": 1.0}, taught=True),
-    "frozen": Run(FROZEN),
     "frozen-it": Run(FROZEN, only="it"),
     "frozen-it-tenth": Run(FROZEN, only="it", every=10),
     "tuned-it-tenth": Run(PLAIN, only="it", every=10),
-    "chat": Run(corpus="chat-en-de", start="dtn"),
+    "chat": Run(corpus="chat-en-de", every=3, start="dtn"),
 }
 
 
