@@ -151,6 +151,14 @@ def test_domains_are_drawn_by_their_share_to_a_power(seed):
     assert {*first, *sampler} == set(range(1000))
 
 
+def test_a_small_corpus_trains_the_whole_softmax_and_an_untrained_domain_freezes_nothing(tmp_path):
+    model = DTN.from_stock(stock_model("t5"))
+    for name in SHIFTS:
+        model.add_domain(name)
+    trainer = make_trainer(model, tmp_path, domain_pairs(4) * 100)
+    assert trainer.common is None and not trainer.frozen
+
+
 def test_names_and_bad_rows(tmp_path):
     def names(rows, **settings):
         return make_trainer(DTN.from_stock(stock_model("t5")), tmp_path, rows, **settings).model.config.domains

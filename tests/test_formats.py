@@ -22,6 +22,7 @@ def outputs_of(folder):
     with torch.no_grad():
         return {
             "logits": model(**inputs, labels=inputs.input_ids).logits[0, -1, :8].tolist(),
+            "domain": model(**inputs, labels=inputs.input_ids, domain="law").logits[0, -1, :8].tolist(),
             "segments": [score for segment in segmented.segments[0] for score in segment.scores[1:4]],
             "links": aligner.align([TEXT], ["Eulen jagen Mäuse."], method="head", output="soft")[0].matrix[0].tolist(),
         }
@@ -38,3 +39,6 @@ def test_a_released_format_still_opens(folder):
 
     added = abreast.RecoverSATForTranslation.from_pretrained(folder, addon=folder / "segments.safetensors")
     torch.testing.assert_close(added.state_dict(), translate.model.state_dict())
+    added = abreast.DTNForMultiDomainTranslation.from_pretrained(folder)
+    added.load_domain(folder / "domain-law.safetensors", "again")
+    torch.testing.assert_close(added.domains[1].state_dict(), added.domains[0].state_dict())

@@ -71,4 +71,4 @@ def run(flags: Sequence[str]) -> None:
     model = AbreastForTranslation.from_pretrained(own.model).to(args.device)
     tokenizer = AutoTokenizer.from_pretrained(own.model)
     checkpoint = checkpoint_to_resume(args, fingerprint(flags, train[:]))
-    train_and_save(AlignmentTrainer(model, args, None, train, held_out, tokenizer, head=own.head), checkpoint)
+    train_and_save(AlignmentTrainer(model, args, None, train, held_out, tokenizer, head=own.head), own, checkpoint)

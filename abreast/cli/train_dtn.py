@@ -83,6 +83,6 @@ def run(flags: Sequence[str]) -> None:
 
     model = DTNForMultiDomainTranslation.from_pretrained(own.model, domains=[*parts] if args.transformations else [])
     trainer = DTNTrainer(model, args, None, train, held_out, tokenizer, teachers=teachers)
-    train_and_save(trainer, checkpoint)
+    train_and_save(trainer, own, checkpoint)
     for name in trainer.names if trainer.frozen and args.should_save else ():
         model.save_domain(name, Path(args.output_dir, f"domain-{quote(name, safe='')}.safetensors"))

@@ -25,6 +25,8 @@ class CorpusArguments:
     target_file: str | None = field(default=None, metadata={"help": "The translations of a text file, line by line."})
     split: str = field(default="train", metadata={"help": "The split of a data set."})
     eval_file: str | None = field(default=None, metadata={"help": "A corpus for --eval-strategy, and for the end."})
+    license: str | None = field(default=None, metadata={"help": "For the model card, such as apache-2.0."})
+    data_name: str | None = field(default=None, metadata={"help": "What the model card calls the training data."})
 
     def read(self, src_lang: str | None, tgt_lang: str | None, **needs: bool) -> tuple[Dataset, Any]:
         """The training corpus, and the evaluation corpus or None."""
@@ -72,13 +74,13 @@ def checkpoint_to_resume(args: TrainingArguments, job: str) -> str | None:
     return args.resume_from_checkpoint or last
 
 
-def train_and_save(trainer: Trainer, checkpoint: str | None) -> None:
+def train_and_save(trainer: Trainer, own: CorpusArguments, checkpoint: str | None) -> None:
     if checkpoint and trainer.is_world_process_zero():
         print(f"Resuming from {checkpoint}.", file=sys.stderr)
     trainer.train(resume_from_checkpoint=checkpoint)
     trainer.save_model()
     if trainer.eval_dataset is not None:
         trainer.save_metrics("eval", trainer.evaluate(), combined=False)
-    trainer.create_model_card()
+    trainer.create_model_card(license=own.license, dataset=own.data_name)
     if trainer.is_world_process_zero():
         print(f"Saved the model to {trainer.args.output_dir}.", file=sys.stderr)

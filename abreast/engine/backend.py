@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from ..modeling.backend import Backend, Stage
+from ..modeling.domains import adapt
 from ..modeling.network import Network
 from .cache import ModelCache
 from .identity import identify
@@ -53,7 +54,8 @@ class OnnxBackend(Backend):
 
         settings = [f"{name}={value}".replace(" ", "") for name, value in options.items()]
         name = "-".join([stage.__module__.rpartition(".")[2], stage.__name__, str(count), *settings, self.precision])
-        return Session(self.cache.entry(name, build), self.threads)
+        # An adapter is done before a second thread would wake.
+        return Session(self.cache.entry(name, build), 1 if stage is adapt else self.threads)
 
     def numpy(self, array: np.ndarray) -> np.ndarray:
         return array

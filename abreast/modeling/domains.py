@@ -55,6 +55,10 @@ class Domain(nn.Module):
         return [self.transformation.self_attention, self.transformation.feed_forward, self.adapter]
 
 
+def is_trained(domain: nn.Module) -> bool:
+    return bool(domain.get_buffer("token_counts").any())
+
+
 def transform(network: "Network", states: Tensor, layout: Tensor, *, domain: int) -> Tensor:
     """The encoder's states as a domain's decoder reads them."""
     bias = network.encoder.biases(layout, network.encoder.self_table())[0]

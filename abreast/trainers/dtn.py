@@ -13,10 +13,10 @@ from torch.func import functional_call
 from ..metrics.translation import score_translations
 from ..modeling.addons import is_base_weight
 from ..modeling.domain_choice import DomainChoice
-from ..modeling.domains import GENERAL
+from ..modeling.domains import GENERAL, is_trained
 from ..modeling.domains_setup import add_domains, note_languages, set_classifiers
 from ..modeling.model import IGNORED, AbreastForTranslation
-from ..modeling.routing import count_tokens
+from ..modeling.routing import FRAME, count_tokens
 from ..tokenization.languages import LanguagePair
 from .base import AbreastTrainer, Batch
 from .domain_data import TaughtCollator, domain_column
@@ -29,6 +29,7 @@ from .teachers import Teacher, match_teachers, teach
 
 _UNSEEN_SHARE = 0.005  # If new target tokens are rarer than this, the softmax can do without them.
 
+_FEWEST_TOKENS = 8000
 _FULL_RATE_UPDATES = 100  # With fewer, a new layer has no time to recover from large first steps, so they are smaller.
 
 
@@ -115,7 +116,10 @@ class DTNTrainer(AbreastTrainer):
 
     def _choose_weights(self, model: AbreastForTranslation) -> None:
         args = self.args
-        has_other_parts = model.segments is not None or len(self.choice.names) > len(self.names)
+        others = (
+            domain for name, domain in zip(self.choice.names, model.domains, strict=True) if name not in self.names
+        )
+        has_other_parts = model.segments is not None or any(map(is_trained, others))
         self.frozen = has_other_parts and args.transformations if args.train_base is None else not args.train_base
         if self.frozen and (args.adversary_weight or not args.transformations):
             raise ValueError("The adversary and plain fine-tuning change the shared layers, so they need --train-base.")
@@ -136,14 +140,17 @@ class DTNTrainer(AbreastTrainer):
         sources, domains = self.train_dataset["input_ids"][:], self.train_dataset["domain"][:]
         for name, index in zip(self.names, self._indices(self.names), strict=True):
             own = (source for source, domain in zip(sources, domains, strict=True) if domain == name)
-            model.domains[index].token_counts.copy_(torch.from_numpy(count_tokens(own, frame, config.vocab_size)))  # type: ignore[operator]
+            known, counts = model.domains[index].get_buffer("token_counts"), count_tokens(own, frame, config.vocab_size)
+            # What earlier runs counted stays. The larger count, and not the sum, so that the same rows count once.
+            known.copy_(torch.where(model.tensor(counts) == FRAME, FRAME, known.maximum(model.tensor(counts))))
         note_languages(model, self.names, languages and (languages.src_lang, languages.tgt_lang))
 
     def _common_tokens(self) -> np.ndarray | None:
         """The tokens of a large corpus's targets. In a small one, the model's wrong choices would not be among them."""
-        counts = np.bincount(np.concatenate(self.train_dataset["labels"][:]).clip(min=0))
-        is_large = self.model.config.family and np.count_nonzero(counts == 1) < _UNSEEN_SHARE * counts.sum()
-        return np.flatnonzero(counts) if is_large else None
+        counts = np.bincount(np.concatenate([*{*map(tuple, self.train_dataset["labels"][:])}]).clip(min=0))
+        is_large = np.count_nonzero(counts == 1) < _UNSEEN_SHARE * counts.sum()
+        is_varied = np.count_nonzero(counts) >= _FEWEST_TOKENS
+        return np.flatnonzero(counts) if self.model.config.family and is_large and is_varied else None
 
     def _get_train_sampler(self, train_dataset: Any = None) -> DomainSampler:
         dataset = self.train_dataset if train_dataset is None else train_dataset
