@@ -96,7 +96,7 @@ def test_parallel_files(tmp_path):
     [
         ("a.jsonl", '{"en": "a", "de": "b"}\n{"en": "a",\n', "line 2: not JSON"),
         ("a.jsonl", '{"en": "a", "fr": "b"}\n', 'line 1: found en, fr; needs columns named "en" and "de"'),
-        ("a.jsonl", '{"en": "a", "de": null}\n', 'line 1: "de" must be text'),
+        ("a.jsonl", '{"en": "a", "de": [1]}\n', 'line 1: "de" must be text'),
         ("a.csv", "en,de\nWell, yes,Ja\n", "line 2: 3 cells"),
         ("a.csv", 'en,de\n"Well,Ja\nNo,Nein\n', "line 2: badly quoted"),
         ("a.tsv", "Yes\tJa\n", "no header row"),

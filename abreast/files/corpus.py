@@ -112,7 +112,8 @@ class _Reader:
         record = {}
         for column, key in (("source", source), ("target", target)):
             if key is not None:
-                record[column] = texts.pop(key)
+                text = texts.pop(key)
+                record[column] = "" if text is None else text  # Tables export an empty cell as null.
                 if not isinstance(record[column], str):
                     raise ValueError(f'"{key}" must be text, but is {record[column]!r:.40}')
         # Lower case, so that a "Domain" column is the "domain" column.
