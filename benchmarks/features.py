@@ -94,8 +94,14 @@ class Benchmark:
             translate(marked(texts, options), **options)
 
         works = {name: partial(work, options) for name, options in FEATURES.items()}
+        # Graphs are loaded on first use, and some serve only a short sentence, a repair or another domain.
+        in_turns(works, [[text] for text in ["Hello.", *self.texts[-12:]]])
         show("Pipeline, ms for one sentence", in_turns(works, [[text] for text in self.texts[:41]]), 1000 / 40)
-        show("Pipeline, ms a sentence in 256", in_turns(works, [self.texts[:16], self.texts[64:320]]), 1000 / 256)
+        show(
+            "Pipeline, ms a sentence in 256",
+            in_turns(works, [["Hello.", *self.texts[:47]], self.texts[64:320]]),
+            1000 / 256,
+        )
 
     def generate(self) -> None:
         def work(options: dict[str, Any], texts: list[str]) -> None:

@@ -96,7 +96,7 @@ def test_glossary(translate, tmp_path):
 def test_a_loop_and_a_cap_are_named(pipe, monkeypatch):
     assert "length limit" in pipe("The ferry is late again today.", max_new_tokens=3)[0]["warnings"][0]
     loop = pipe.tokenizer.encode("und dann " * 30, add_special_tokens=False)
-    monkeypatch.setattr(sentence_layer, "search", lambda _, sources, settings: [[Hypothesis(loop, 0.0, True)]])
+    monkeypatch.setattr(sentence_layer, "search", lambda *_: [[Hypothesis(loop, 0.0, True)]])
     [result] = pipe("The ferry is late.")
     assert result["translation_text"] == "und dann" and "repeated itself" in result["warnings"][0]
 
@@ -140,7 +140,7 @@ def test_a_marian_target_code_goes_with_each_sentence(tmp_path, monkeypatch):
     tokenizer = MarianTokenizer(*[str(tmp_path / "source.spm")] * 2, str(tmp_path / "vocab.json"))
     read = []
 
-    def echo(backend, sources, settings):
+    def echo(backend, sources, settings, domains):
         read.extend(tokenizer.convert_ids_to_tokens(source[0]) for source in sources)
         return [[Hypothesis(source[1:], 0.0, False)] for source in sources]
 

@@ -107,7 +107,10 @@ def test_links_refer_to_the_documents():
 
 def test_tags_are_placed_by_position_if_the_model_gives_no_links():
     model = faithful()
-    assert translate("Go <b>on</b> now", lambda texts, align: model(texts), format="html").text == "Goo <b>ono</b> nowo"
+    assert (
+        translate("Go <b>on</b> now", lambda texts, **options: model(texts), format="html").text
+        == "Goo <b>ono</b> nowo"
+    )
 
 
 @pytest.mark.parametrize(

@@ -220,11 +220,11 @@ def test_distilling_resumes_and_its_output_makes_a_shortlist(translate, tmp_path
     (tmp_path / "in.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     chunks, real = [], distillation._translate
 
-    def stop_at_the_second_chunk(translate, sources):
-        chunks.append(sources)
+    def stop_at_the_second_chunk(translate, jobs):
+        chunks.append([source for source, _ in jobs])
         if len(chunks) == 2:
             raise KeyboardInterrupt
-        return real(translate, sources)
+        return real(translate, jobs)
 
     monkeypatch.setattr(distillation, "_CHUNK", 2)
     monkeypatch.setattr(distillation, "_translate", stop_at_the_second_chunk)

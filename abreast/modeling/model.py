@@ -124,6 +124,10 @@ class AbreastForTranslation(Network, GenerationMixin):
             first = torch.full_like(labels[:, :1], self.config.pad_token_id if start is None else start)
         return torch.cat([first, labels[:, :-1]], 1)
 
+    def __call__(self, *args: Any, domain: DomainArgument = None, **kwargs: Any) -> Any:
+        """If `forward` named `domain`, the stock Trainer would keep such a column, on which its collator fails."""
+        return super().__call__(*args, **kwargs if domain is None else kwargs | {"in_domain": domain})
+
     def forward(
         self,
         input_ids: Tensor | None = None,
@@ -137,7 +141,7 @@ class AbreastForTranslation(Network, GenerationMixin):
         use_cache: bool | None = None,
         output_attentions: bool | None = None,
         return_dict: bool | None = None,
-        domain: DomainArgument | Tensor = None,
+        in_domain: DomainArgument | Tensor = None,
     ) -> TranslationOutput | tuple[Any, ...]:
         """The left-to-right pass, with the stock classes' arguments. `output_attentions` gives cross-attention."""
         if decoder_input_ids is None:
@@ -156,7 +160,7 @@ class AbreastForTranslation(Network, GenerationMixin):
         if decoder_attention_mask is not None:
             self_relations = self_relations * _as_mask(decoder_attention_mask, source)[:, None, :]
         mask = _as_mask(attention_mask, source)
-        domains = self.domain_indices(domain, input_ids, attention_mask, len(source))
+        domains = self.domain_indices(in_domain, input_ids, attention_mask, len(source))
         cross_relations = relations.source_relations(mask, length)
         queries = Queries(decoder_input_ids, *map(self.tensor, (positions[:, seen:], self_relations, cross_relations)))
 
@@ -233,7 +237,7 @@ class AbreastForTranslation(Network, GenerationMixin):
             if kwargs.pop(name, None):
                 raise ValueError(f"{name} needs num_segments above 1.")
         if domains is not None:  # As a tensor, so that stock `generate` repeats it for each beam.
-            kwargs["domain"] = torch.tensor(domains)
+            kwargs["in_domain"] = torch.tensor(domains)
         return super().generate(inputs, generation_config, **kwargs)
 
     def prepare_inputs_for_generation(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
