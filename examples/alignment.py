@@ -28,4 +28,5 @@ trainer = abreast.AlignmentTrainer(model, arguments, train_dataset=corpus, proce
 trainer.train()
 trainer.save_model()
 aligner = abreast.Aligner.from_pretrained(options.output, **languages)
-print(aligner.align(corpus[0]["source"], corpus[0]["target"]).links)
+[result] = aligner.align(corpus[:1]["source"], corpus[:1]["target"])
+print(result.links)

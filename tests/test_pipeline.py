@@ -242,7 +242,8 @@ def test_distilling_resumes_and_its_output_makes_a_shortlist(translate, tmp_path
     ]
     assert not [*tmp_path.glob("*.partial")]
 
-    assert main(["shortlist", "out.jsonl", *GERMAN, "--common", "2", "--output", "tiny.safetensors"]) == 0
+    sizes = ["--common", "2", "--per-token", "32"]  # In so few pairs, all of a sentence's tokens tie.
+    assert main(["shortlist", "out.jsonl", *GERMAN, *sizes, "--output", "tiny.safetensors"]) == 0
     assert translate(TEXTS, shortlist="tiny.safetensors") == translate(TEXTS)
     assert translate("The dog sleeps.", shortlist="tiny.safetensors") != translate("The dog sleeps.")
     with pytest.raises(ValueError, match="made for other languages"):
