@@ -58,6 +58,12 @@ def pad(rows: Sequence[Sequence[int] | np.ndarray], value: int, multiple: int = 
     return tokens, mask
 
 
+def unpad(tokens: Tensor, mask: Tensor | None, value: int) -> list[list[int]]:
+    """Each row's real tokens: those of the mask or, without one, all but the padding `value`."""
+    real = tokens != value if mask is None else mask.bool()
+    return [row[kept].tolist() for row, kept in zip(tokens, real, strict=True)]
+
+
 class Encoded(NamedTuple):
     """A batch of sources after the shared encoder."""
 

@@ -17,6 +17,7 @@ from transformers.utils import ModelOutput
 
 from ..hub_cards.card import replace_blank_card
 from . import relations
+from .backend import unpad
 from .config import AbreastConfig
 from .conversion import convert
 from .domain_choice import DomainArgument, DomainChoice, per_row
@@ -95,8 +96,7 @@ class AbreastForTranslation(Network, GenerationMixin):
         choice = DomainChoice(self)
         if input_ids is None:
             return [*map(choice.index, per_row(domain, rows))]
-        mask = input_ids != self.config.pad_token_id if attention_mask is None else attention_mask.bool()
-        return choice.indices(domain, [row[real].tolist() for row, real in zip(input_ids, mask, strict=True)])
+        return choice.indices(domain, unpad(input_ids, attention_mask, self.config.pad_token_id))
 
     def transform_source(self, states: Tensor, mask: np.ndarray, domains: Sequence[int]) -> Tensor:
         """The encoder's states after each row's transformation."""

@@ -10,7 +10,7 @@ from torch import Tensor
 from transformers import GenerationConfig
 from transformers.utils import ModelOutput
 
-from .backend import TorchBackend, pad
+from .backend import TorchBackend, pad, unpad
 from .decoding import Segment
 from .network import Network
 from .search import search
@@ -59,8 +59,7 @@ def generate_segments(
     input_ids = inputs if input_ids is None else input_ids
     if input_ids is None:
         raise ValueError("Segments need input_ids.")
-    mask = input_ids != model.config.pad_token_id if attention_mask is None else attention_mask.bool()
-    sources = [row[real].tolist() for row, real in zip(input_ids, mask, strict=True)]
+    sources = unpad(input_ids, attention_mask, model.config.pad_token_id)
     if not all(sources):
         raise ValueError("A row of input_ids has no tokens.")
     model.check_length(max(map(len, sources)), "source")

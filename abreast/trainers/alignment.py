@@ -127,7 +127,7 @@ class AlignmentTrainer(AbreastTrainer):
             model.set_alignment_head(starting)
         for name, weight in model.named_parameters():
             weight.requires_grad_(args.is_joint or name.startswith("alignment_head."))
-        self._scales = natural_scales(model) if args.is_joint else {}
+        self.rate_scales = natural_scales(model) if args.is_joint else {}
 
     def _taught_head(self, head: Any) -> dict[str, Any]:
         args, config = self.args, self.model.config
@@ -153,18 +153,13 @@ class AlignmentTrainer(AbreastTrainer):
             layers = {} if args.head_layers is None else {"layers": args.head_layers}
             return AlignmentHead.for_translator(model, args.kind, **layers)
 
-    def prepare(self, dataset: Any) -> Any:
-        if dataset is None or isinstance(dataset, dict):
-            return dataset and {name: self.prepare(part) for name, part in dataset.items()}
+    def prepare_part(self, dataset: Any) -> Any:
         return dataset if is_prepared(next(iter(dataset), {})) else self.labeller.prepare(dataset)
 
     def summed_losses(self, model: Any, batch: Batch) -> Mapping[str, Tensor]:
         if self.args.is_joint:
             return joint_losses(model, batch, self.args.alignment_weight, self.args.label_smoothing_factor)
         return {"alignment": head_loss(model.alignment_head, self._frozen, batch)}
-
-    def rate_scale(self, name: str, parameter: Tensor) -> float:
-        return self._scales.get(name, 1.0)
 
     def evaluation_loop(self, dataloader: Any, *arguments: Any, metric_key_prefix: str = "eval", **options: Any) -> Any:
         output = super().evaluation_loop(dataloader, *arguments, metric_key_prefix=metric_key_prefix, **options)

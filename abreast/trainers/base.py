@@ -101,7 +101,7 @@ def _frozen_in_bf16(module: nn.Module, copies: dict[Tensor, tuple[int, nn.Parame
 
 
 class AbreastTrainer(Seq2SeqTrainer):
-    """A subclass writes `summed_losses`, and may override `count_items`, `rate_scale` and `generation_inputs`."""
+    """A subclass writes `summed_losses`, and may override `prepare_part`, `count_items` and `generation_inputs`."""
 
     arguments_class: type[AbreastTrainingArguments] = AbreastTrainingArguments
 
@@ -118,6 +118,7 @@ class AbreastTrainer(Seq2SeqTrainer):
         self.loss_is_scaled_for_ga = True
         self._logged_sums: dict[str, Any] = defaultdict(float)
         self._logged_items: Any = 0
+        self.rate_scales: dict[str, float] = {}  # What the learning rate is multiplied by, for these parameters.
         self._bf16_copies: dict[Tensor, tuple[int, nn.Parameter]] = {}
 
     def summed_losses(self, model: Any, batch: Batch) -> Mapping[str, Tensor]:
@@ -127,10 +128,6 @@ class AbreastTrainer(Seq2SeqTrainer):
     def count_items(self, batch: Batch) -> Tensor | int:
         """The batch's share of what the summed losses are divided by."""
         return batch["labels"].ne(IGNORED).sum()
-
-    def rate_scale(self, name: str, parameter: Tensor) -> float:
-        """What the learning rate is multiplied by for one parameter. It must not change as training goes."""
-        return 1.0
 
     def generation_inputs(self, batch: Batch) -> Batch:
         """What `generate` may see of an evaluation batch: never the reference."""
@@ -163,7 +160,12 @@ class AbreastTrainer(Seq2SeqTrainer):
         return self.args.train_batch_size * self.args.gradient_accumulation_steps * self.args.world_size
 
     def prepare(self, dataset: Any) -> Any:
-        """A data set as the collator takes it."""
+        """A data set, or each of several by name, as the collator takes it."""
+        if dataset is None or isinstance(dataset, dict):
+            return dataset and {name: self.prepare(part) for name, part in dataset.items()}
+        return self.prepare_part(dataset)
+
+    def prepare_part(self, dataset: Any) -> Any:
         return dataset
 
     def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
@@ -224,7 +226,7 @@ class AbreastTrainer(Seq2SeqTrainer):
         for group in optimizer.param_groups:
             by_scale = defaultdict(list)
             for weight in group["params"]:
-                by_scale[self.rate_scale(names[weight], weight)].append(weight)
+                by_scale[self.rate_scales.get(names[weight], 1.0)].append(weight)
             for scale, same in by_scale.items():
                 groups.append(group | {"params": same, "lr": group["lr"] * scale, "rate_scale": scale})
         optimizer.param_groups = groups

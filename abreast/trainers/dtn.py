@@ -12,6 +12,7 @@ from torch.func import functional_call
 
 from ..metrics.translation import score_translations
 from ..modeling.addons import is_base_weight
+from ..modeling.backend import unpad
 from ..modeling.domain_choice import DomainChoice
 from ..modeling.domains import GENERAL, is_trained
 from ..modeling.domains_setup import add_domains, note_languages, set_classifiers
@@ -28,7 +29,6 @@ from .rates import domain_scales
 from .teachers import Teacher, match_teachers, teach
 
 _UNSEEN_SHARE = 0.005  # If new target tokens are rarer than this, the softmax can do without them.
-
 _FEWEST_TOKENS = 8000
 _FULL_RATE_UPDATES = 100  # With fewer, a new layer has no time to recover from large first steps, so they are smaller.
 
@@ -80,7 +80,9 @@ class DTNTrainer(AbreastTrainer):
                 self.train_dataset = teach(model, self.languages, self.train_dataset, teachers, args.distillation)
             self._describe_domains(model)
             self.common = self._common_tokens()
-        self._scales = domain_scales(model, args.domain_rate * min(self._updates_per_domain() / _FULL_RATE_UPDATES, 1))
+        self.rate_scales = domain_scales(
+            model, args.domain_rate * min(self._updates_per_domain() / _FULL_RATE_UPDATES, 1)
+        )
 
     def _updates_per_domain(self) -> float:
         args = self.args
@@ -102,10 +104,8 @@ class DTNTrainer(AbreastTrainer):
             raise ValueError("To train on texts, pass the tokenizer as processing_class.")
         return tokenize_pairs(self.model, self.languages, rows, links=False)
 
-    def prepare(self, dataset: Any) -> Any:
+    def prepare_part(self, dataset: Any) -> Any:
         """Tokenizes a data set of texts, and checks its domains."""
-        if dataset is None or isinstance(dataset, dict):
-            return dataset and {name: self.prepare(part) for name, part in dataset.items()}
         prepared = self._tokenized(dataset)
         assert prepared is not None
         self._indices(prepared.unique("domain"))
@@ -156,9 +156,6 @@ class DTNTrainer(AbreastTrainer):
         dataset = self.train_dataset if train_dataset is None else train_dataset
         return DomainSampler(dataset["domain"][:], self.args.sampling_power, *self.sampler_settings(dataset))
 
-    def rate_scale(self, name: str, parameter: Tensor) -> float:
-        return self._scales.get(name, 1.0)
-
     def generation_inputs(self, batch: Batch) -> Batch:
         domains = {"domain": batch["domain"]} if self.args.transformations else {}
         return super().generation_inputs(batch) | domains | self.start_options(self.languages and self.languages.start)
@@ -180,17 +177,14 @@ class DTNTrainer(AbreastTrainer):
         mask = batch["attention_mask"].bool().cpu().numpy()
         with torch.set_grad_enabled(translator_phase and torch.is_grad_enabled()):
             shared = model.encode_source(batch["input_ids"], batch["attention_mask"])
-        losses = {}
+        losses, domains = {}, self._indices(batch["domain"])
         if adversary_phase:
-            losses["adversary"] = self._classifier_loss(
-                "adversary", shared.detach(), batch, self._indices(batch["domain"])
-            )
+            losses["adversary"] = self._classifier_loss("adversary", shared.detach(), batch, domains)
         if not translator_phase:
             return losses
 
-        domains = self._indices(batch["domain"])
         if training and not self.frozen:
-            sources = (ids[real].tolist() for ids, real in zip(batch["input_ids"].cpu().numpy(), mask, strict=True))
+            sources = unpad(batch["input_ids"], batch["attention_mask"], model.config.pad_token_id)
             general = (self.random_for(source).random() < args.general_share for source in sources)
             domains = [GENERAL if is_general else domain for domain, is_general in zip(domains, general, strict=True)]
         states = model.transform_source(shared, mask, domains)

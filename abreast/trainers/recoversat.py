@@ -81,12 +81,10 @@ class RecoverSATTrainer(AbreastTrainer):
             weight.requires_grad_(not self.frozen or is_segment_weight(name))
         self.teacher = teacher.to(args.device).eval() if teacher else model if self.frozen else None
         self.common = self._common_tokens()
-        self._scales = natural_scales(model)
+        self.rate_scales = natural_scales(model)
 
-    def prepare(self, dataset: Any) -> Any:
+    def prepare_part(self, dataset: Any) -> Any:
         """Tokenizes and links a data set of texts, and checks one of ids."""
-        if dataset is None or isinstance(dataset, dict):
-            return dataset and {name: self.prepare(part) for name, part in dataset.items()}
         first = next(iter(dataset), None)
         if first is None:
             raise ValueError("The data set is empty.")
@@ -144,9 +142,6 @@ class RecoverSATTrainer(AbreastTrainer):
         counts = np.bincount(labels[labels != IGNORED], minlength=config.output_size)
         counts[config.eos_token_id] = len(labels)
         return np.sort(np.argsort(-counts, kind="stable")[:size])
-
-    def rate_scale(self, name: str, parameter: Tensor) -> float:
-        return self._scales.get(name, 1.0)
 
     def generation_inputs(self, batch: Batch) -> Batch:
         domain = {"domain": self._domain(self.model, batch)}
