@@ -26,7 +26,6 @@ RUNS: dict[str, tuple[dict[str, Any], bool]] = {
     "default": ({}, True),
     "no anchors": ({"recipe": "paper", **RECIPES["anchored"]}, True),
     "no distillation": ({"distillation_weight": 0}, False),
-    "no word-level distillation": ({"distillation_weight": 0}, True),
     "no deletion": ({"repeat_probability": 0}, True),
     "no annealed splitting": ({"random_splits": 0}, True),
 }
@@ -52,7 +51,7 @@ def main() -> None:
         texts = [translate.pair.decode(one.tokens) for one in found]
         figures = score_translations(texts, dev["target"]) | summarize(found)
         shown = ("bleu", "chrf", "repetition", "omission", "steps", "segments")
-        print(f"{name:28}", *(f"{key} {figures[key]:.1f}" for key in shown), sep="  ", flush=True)
+        print(f"{name:34}", *(f"{key} {figures[key]:.1f}" for key in shown), sep="  ", flush=True)
 
     base = abreast.AbreastForTranslation.from_pretrained(MODEL)
     report("K=1", base, 1)
@@ -69,10 +68,10 @@ def main() -> None:
             args = abreast.RecoverSATTrainingArguments(folder, **LANGUAGES, **length, **quiet, **settings)
             trainer = abreast.RecoverSATTrainer(model, args, None, linked[own_targets], None, tokenizer)
             trainer.remove_callback(PrinterCallback)
-            trainer.train()
+            minutes = trainer.train().metrics["train_runtime"] / 60
         linked[own_targets] = trainer.train_dataset
         model.config.segments["cut_price"] = 2.0
-        report(name, model, arguments.segments)
+        report(f"{name}, {minutes:.1f} min", model, arguments.segments)
 
 
 if __name__ == "__main__":

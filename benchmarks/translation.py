@@ -19,7 +19,8 @@ from typing import Any
 import systems
 from systems import Job, Translate
 
-WARM_UP = ["The ferry is late.", "We waited on the quay for an hour, and then we decided to walk along the river."] * 2
+# One word is never cut, so segments need their left-to-right graphs too.
+WARM_UP = ["Hello", "The ferry is late.", "We waited on the quay for an hour, and then we walked along the river."]
 
 
 @dataclass
@@ -37,7 +38,7 @@ class Runner:
         ours, theirs = context.Pipe()
         context.Process(target=systems.serve, args=(theirs, make, job), daemon=True).start()
         theirs.close()
-        ours.send([f"{text} {i}" for i, text in enumerate(WARM_UP)])
+        ours.send(WARM_UP)
         ours.recv()
         return cls(ours)
 
@@ -80,7 +81,8 @@ def prepare(arguments: argparse.Namespace, folder: str) -> Job:
     languages = {"src_lang": arguments.src_lang, "tgt_lang": arguments.tgt_lang}
     translate = pipeline("translation", arguments.model, device="cpu", **languages)
     for segments in (1, *arguments.segments):
-        translate(WARM_UP, num_segments=segments, return_alignment=True)  # A repair may need links.
+        for shortlist in (None, False):  # A repair may need links, or the whole vocabulary.
+            translate(WARM_UP, num_segments=segments, return_alignment=True, shortlist=shortlist)
     TransformersConverter(translate.model.config.base_model or arguments.model).convert(
         folder, quantization="int8", force=True
     )

@@ -1,6 +1,7 @@
 """The back end that runs stages on ONNX Runtime, exporting each the first time that it is asked for."""
 
 import copy
+import math
 import threading
 from pathlib import Path
 from typing import Any, Self
@@ -18,6 +19,8 @@ from .session import Session, flatten
 
 # A step's matrices are too small to share out among more.
 _MAX_THREADS = 8
+# Tokens for each thread. The layers' inner results for so many stay in the processor's cache.
+_ENCODED_AT_ONCE = 256
 
 
 class OnnxBackend(Backend):
@@ -27,7 +30,7 @@ class OnnxBackend(Backend):
         super().__init__(network)
         self.precision = precision
         self.cache = cache or ModelCache(identify(network))
-        self.threads = min(torch.get_num_threads(), _MAX_THREADS)
+        self.threads = self._all_threads = min(torch.get_num_threads(), _MAX_THREADS)
         self._sessions: dict[tuple[Any, ...], Session] = {}
         self._lock = threading.Lock()
 
@@ -39,12 +42,14 @@ class OnnxBackend(Backend):
 
     def run(self, stage: Stage, *inputs: Any, **options: Any) -> Any:
         arrays = flatten(inputs, [])
-        key = stage, len(arrays), self.threads, *options.items()
-        if key not in self._sessions:
+        key = stage, len(arrays), *options.items()
+        if (session := self._sessions.get((*key, self.threads))) is None:
             with self._lock:
-                if key not in self._sessions:
-                    self._sessions[key] = self._open(stage, inputs, len(arrays), options)
-        return self._sessions[key](arrays)
+                if (session := self._sessions.get((*key, self.threads))) is None:
+                    # Bulk work seldom goes back to single sentences. If it does, both forms stay loaded from then on.
+                    self._sessions.pop((*key, self._all_threads), None)
+                    session = self._sessions[*key, self.threads] = self._open(stage, inputs, len(arrays), options)
+        return session(arrays)
 
     def _open(self, stage: Stage, inputs: Any, count: int, options: dict[str, Any]) -> Session:
         def build(folder: Path) -> None:
@@ -55,7 +60,14 @@ class OnnxBackend(Backend):
         settings = [f"{name}={value}".replace(" ", "") for name, value in options.items()]
         name = "-".join([stage.__module__.rpartition(".")[2], stage.__name__, str(count), *settings, self.precision])
         # An adapter is done before a second thread would wake.
-        return Session(self.cache.entry(name, build), 1 if stage is adapt else self.threads)
+        return Session(self.cache.entry(name, build), 1 if stage is adapt else self.threads, self.network)
+
+    def encode_padded(self, tokens: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        count = min(math.ceil(mask.size / (_ENCODED_AT_ONCE * self.threads)), len(mask))
+        if count == 1:
+            return super().encode_padded(tokens, mask)
+        parts = np.array_split(tokens, count), np.array_split(mask, count)
+        return np.concatenate([*map(super().encode_padded, *parts)])
 
     def numpy(self, array: np.ndarray) -> np.ndarray:
         return array

@@ -28,7 +28,7 @@ def export(
         return len(outputs) - 1
 
     with open(folder / WEIGHTS_FILE, "wb") as weights:
-        graph = Graph(precision, weights)
+        graph = Graph(precision, weights, module)
         result = stage(module, *tree_map_only(np.ndarray, graph.input, inputs), **options)
     structure = tree_map_only(Value, number, result)
     model = graph.finish(outputs)

@@ -7,9 +7,10 @@ from typing import Any, BinaryIO
 import numpy as np
 import onnx
 import torch
-from onnx import helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 from .precision import Precision
+from .session import BORROWED
 
 WEIGHTS_FILE = "weights.bin"
 CONTRIB = "com.microsoft"
@@ -17,6 +18,12 @@ CONTRIB = "com.microsoft"
 # Each torch function that a stage may call on a symbolic value, and the function that writes its nodes.
 LOWERINGS: dict[Callable[..., Any], Callable[..., Any]] = {}
 
+_FLOAT_TYPES = {
+    torch.float16: TensorProto.FLOAT16,
+    torch.bfloat16: TensorProto.BFLOAT16,
+    torch.float32: TensorProto.FLOAT,
+    torch.float64: TensorProto.DOUBLE,
+}
 _INLINE_BYTES = 1024
 _PAGE = 65536  # Aligned weights can be mapped rather than read, on every system.
 
@@ -61,17 +68,25 @@ class Value:
 class Graph:
     """Large constants go straight to `weights`, so that building holds one matrix at a time."""
 
-    def __init__(self, precision: Precision, weights: BinaryIO) -> None:
+    def __init__(self, precision: Precision, weights: BinaryIO, module: torch.nn.Module) -> None:
         self.precision = precision
         self.shared: dict[Any, Any] = {}  # Results that several lowerings need, such as a quantized input.
         self._weights = weights
+        self._parameters = {weight: name for name, weight in module.named_parameters()}
         self._inputs: list[onnx.ValueInfoProto] = []
+        self._borrowed: dict[str, onnx.ValueInfoProto] = {}
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
 
     def input(self, example: np.ndarray) -> Value:
         name, kind = f"input{len(self._inputs)}", helper.np_dtype_to_tensor_dtype(example.dtype)
         self._inputs.append(helper.make_tensor_value_info(name, kind, [None] * example.ndim))
+        return Value(self, name)
+
+    def borrow(self, weight: torch.Tensor) -> Value:
+        """A parameter that the session is lent by the model, so that no graph holds a copy of it."""
+        name = BORROWED + self._parameters[weight]
+        self._borrowed[name] = helper.make_tensor_value_info(name, _FLOAT_TYPES[weight.dtype], weight.shape)
         return Value(self, name)
 
     def node(self, operation: str, *inputs: Any, **attributes: Any) -> Value:
@@ -112,7 +127,7 @@ class Graph:
                 nodes.append(node)
         constants = [constant for constant in self._constants if constant.name in needed]
         results = [onnx.ValueInfoProto(name=value.name) for value in outputs]
-        graph = helper.make_graph(nodes[::-1], "stage", self._inputs, results, constants)
+        graph = helper.make_graph(nodes[::-1], "stage", [*self._inputs, *self._borrowed.values()], results, constants)
         versions = [helper.make_opsetid("", 21), helper.make_opsetid(CONTRIB, 1)]
         return helper.make_model(graph, opset_imports=versions, ir_version=10)
 

@@ -4,18 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-import numpy as np
 import torch
 from onnx import TensorProto
 from torch import Tensor
 from torch.nn import functional
 
 from ..modeling import operations
+from ..modeling.layers import Linear
 from .graph import CONTRIB, LOWERINGS, Value, as_array
 from .precision import Precision
 from .quantize import MIN_OUTPUTS, block_product, int8_product, quantize_weight
 
-_HALF_TABLE_ROWS = 4096
 _Lowering = TypeVar("_Lowering", bound=Callable[..., Any])
 
 
@@ -40,9 +39,26 @@ def linear(states: Value, weight: Tensor, bias: Tensor | None = None) -> Value:
     return product if bias is None else product + bias
 
 
+def _updated(weight: Tensor, down: Tensor, up: Tensor) -> Tensor:
+    return weight.float() + up.float() @ down.float()
+
+
 @lowers(operations.updated_linear)
 def updated_linear(states: Value, weight: Tensor, bias: Tensor | None, down: Tensor, up: Tensor) -> Value:
-    return linear(states, weight.float() + up.float() @ down.float(), bias)
+    return linear(states, _updated(weight, down, up), bias)
+
+
+@lowers(operations.apply_linears)
+def apply_linears(states: Value, linears: Sequence[Linear], segmented: bool, places: Value | None) -> list[Value]:
+    """As one product: waking the other threads takes half as long as a small one."""
+    weights = [
+        _updated(one.weight, update.down, update.up) if segmented and (update := one.segment_update) else one.weight
+        for one in linears
+    ]
+    bias = None if linears[0].bias is None else torch.cat([one.bias for one in linears])
+    joined = linear(states, torch.cat(weights), bias)
+    joined = joined if places is None else take_places(joined, places)
+    return states.graph.nodes("Split", len(linears), joined, axis=-1, num_outputs=len(linears))
 
 
 @lowers(operations.select_outputs)
@@ -69,10 +85,7 @@ def gather(states: Value, dim: int, index: Value) -> Value:
 
 @lowers(functional.embedding)
 def embedding(ids: Value, weight: Tensor, *unused: Any, **also_unused: Any) -> Value:
-    if ids.graph.precision is Precision.FLOAT or len(weight) < _HALF_TABLE_ROWS:
-        return ids.graph.node("Gather", weight, ids)
-    halves = as_array(weight).astype(np.float16)
-    return ids.graph.node("Gather", halves, ids).then("Cast", to=TensorProto.FLOAT)
+    return ids.graph.borrow(weight).then("Gather", ids).then("Cast", to=TensorProto.FLOAT)
 
 
 @lowers(functional.dropout)
@@ -128,6 +141,11 @@ def permute(states: Value, dims: Sequence[int]) -> Value:
 @lowers(torch.cat)
 def cat(parts: Sequence[Value], dim: int = 0) -> Value:
     return parts[0].then("Concat", *parts[1:], axis=dim)
+
+
+@lowers(operations.take_places)
+def take_places(states: Value, places: Value) -> Value:
+    return states.then("GatherND", places)
 
 
 @lowers(operations.split_heads)

@@ -30,27 +30,26 @@ def block_product(states: Value, weight: np.ndarray) -> Value:
     return states.then("MatMulNBits", unsigned, scale.reshape(outputs, -1), **sizes, accuracy_level=4, domain=CONTRIB)
 
 
-def _quantize_rows(states: Value) -> tuple[Value, Value, np.float32, np.uint8]:
-    """`states` as uint8; each row's peak; and the step and zero point for a peak of 1.
+def _quantize_rows(states: Value, width: int | None) -> tuple[Value, Value, np.float32, np.uint8]:
+    """`states` as uint8; each row's scale; and the step and zero point for a scale of 1.
 
     A row of zeros divides to NaN, which quantizes to some integer and is then scaled by its peak of zero.
     """
-    if states.rectifies is None:
+    if states.rectifies is None or width is None:
         step, zero = np.float32(1 / 127), np.uint8(128)
         peak = states.then("Abs").then("ReduceMax", [-1])
         return (states / peak).then("QuantizeLinear", step, zero), peak, step, zero
     # After a ReLU no bit is spent on a sign. Quantizing clips at zero by itself, and ignores a row's scale.
-    step, zero = np.float32(1 / 255), np.uint8(0)
     unscaled, scale = states.rectifies.factors or (states.rectifies, 1.0)
-    peak = unscaled.then("ReduceMax", [-1]).then("Relu")
-    return (unscaled / peak).then("QuantizeLinear", step, zero), peak * scale, step, zero
+    steps = unscaled.then("ReduceMax", [-1]).then("Relu") / 255.0
+    return unscaled.then("QuantizeLinear", steps, axis=-1, block_size=width), steps * scale, np.float32(1), np.uint8(0)
 
 
 def int8_product(states: Value, weight: np.ndarray | Value, scale: np.ndarray | Value) -> Value:
     """`states` times an [inputs, outputs] int8 matrix."""
     shared = states.graph.shared
     if (_quantize_rows, states) not in shared:
-        shared[_quantize_rows, states] = _quantize_rows(states)
-    rows, peak, step, zero = shared[_quantize_rows, states]
+        shared[_quantize_rows, states] = _quantize_rows(states, None if isinstance(weight, Value) else len(weight))
+    rows, row_scale, step, zero = shared[_quantize_rows, states]
     product = rows.then("MatMulIntegerToFloat", weight, step, scale, zero, domain=CONTRIB)
-    return replace(product * peak, factors=(product, peak))
+    return replace(product * row_scale, factors=(product, row_scale))

@@ -18,6 +18,7 @@ from . import relations
 from .domains import GENERAL, adapt, in_domains, transform
 from .network import Network, Queries
 from .operations import KeysValues
+from .packing import Packing
 
 Stage = Callable[..., Any]
 Array = Any  # A back end's own kind: a NumPy array or a tensor.
@@ -27,8 +28,8 @@ Array = Any  # A back end's own kind: a NumPy array or a tensor.
 SOURCE_MULTIPLE = 8
 
 
-def encode(network: Network, tokens: Tensor, positions: Tensor, layout: Tensor) -> Tensor:
-    return network.encode(network.embedding(tokens), positions, layout)
+def encode(network: Network, tokens: Tensor, positions: Tensor, layout: Tensor, packing: Packing) -> Tensor:
+    return network.encode(network.embedding(tokens), positions, layout, packing)
 
 
 def remember(network: Network, states: Tensor, *, segmented: bool) -> list[KeysValues]:
@@ -95,9 +96,11 @@ class Backend(ABC):
 
     def encode(self, sources: Sequence[Sequence[int]], domains: Sequence[int] | None = None) -> Encoded:
         tokens, mask = pad(sources, self.config.pad_token_id, SOURCE_MULTIPLE)
-        layout = relations.encoder_relations(self.config, mask)
-        states = self.run(encode, tokens, relations.source_positions(mask), layout)
-        return Encoded(states, mask, domains or [GENERAL] * len(sources))
+        return Encoded(self.encode_padded(tokens, mask), mask, domains or [GENERAL] * len(sources))
+
+    def encode_padded(self, tokens: np.ndarray, mask: np.ndarray) -> Array:
+        real = tokens[mask][:, None], relations.source_positions(mask)[mask][:, None]
+        return self.run(encode, *real, relations.encoder_relations(self.config, mask), Packing.of(mask))
 
     def transform(self, encoded: Encoded) -> Array:
         """The states that the decoder reads: each row's, after its domain's transformation."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -54,6 +55,7 @@ class Decoding:
         self.memory = backend.run(stages.remember, backend.transform(encoded), segmented=segmented)
         self.past = [(keys[:, :, :0], values[:, :, :0]) for keys, values in self.memory]
         self.sentences = np.arange(len(sources))  # Which sentence each remaining row is.
+        self.owners: Any = slice(None)  # The row of each of the last step's states.
         self.candidates = None
         # Forbidding tokens pushes the model to rare ones, which a shortlist may lack.
         if settings.shortlist and not (settings.suppressed or settings.min_tokens or settings.no_repeat_ngram_size):
@@ -63,12 +65,15 @@ class Decoding:
     def advance(self, queries: Queries) -> Array:
         """Feeds the queries, and returns the decoder's states for them."""
         states, self.past = self.backend.run(stages.step, queries, self.memory, self.past)
-        return self.backend.adapt(states, self.domains)
+        if queries.packing is None:
+            return self.backend.adapt(states, self.domains)
+        self.owners = queries.packing.rows
+        return self.backend.adapt(states, [self.domains[row] for row in self.owners.tolist()])
 
     def choose(self, states: Array, count: int = 1, bans: Bans | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The log-probabilities and ids of the `count` best next tokens, in any order: [rows, lanes, count]."""
         if self.candidates is not None and bans is None:
-            return self.candidates.choose(states, count)
+            return self.candidates.choose(states, count, self.owners)
         scores = self.backend.run(stages.predict, states, segmented=self.segmented)
         if self.settings.suppressed:
             scores[..., list(self.settings.suppressed)] = -np.inf

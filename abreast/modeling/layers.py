@@ -9,7 +9,17 @@ from torch.nn import functional
 from transformers import initialization
 
 from .config import AbreastConfig
-from .operations import KeysValues, attend, attend_to_self, attention_weights, cast_once, look_up_bias, updated_linear
+from .operations import (
+    KeysValues,
+    apply_linears,
+    attend,
+    attend_to_self,
+    attention_weights,
+    cast_once,
+    look_up_bias,
+    updated_linear,
+)
+from .packing import Packing, pack, spread
 from .relations import HIDDEN_BIAS
 
 _TANH_GELU = partial(functional.gelu, approximate="tanh")
@@ -85,31 +95,43 @@ class Attention(Block):
         self.value = Linear(config.hidden_size, heads * size, config.linear_bias)
         self.output = Linear(heads * size, config.hidden_size, config.linear_bias)
 
-    def keys_and_values(self, states: Tensor, segmented: bool) -> KeysValues:
-        return self.key(states, segmented), self.value(states, segmented)
-
     def settings(self) -> tuple[int, float, float]:
         return self.heads, self.scale, self.weight_dropout if self.training else 0.0
 
 
 class SelfAttention(Attention):
     def forward(
-        self, states: Tensor, bias: Tensor, past: KeysValues | None = None, segmented: bool = False
+        self,
+        states: Tensor,
+        bias: Tensor,
+        packing: Packing | None,
+        past: KeysValues | None = None,
+        segmented: bool = False,
     ) -> tuple[Tensor, KeysValues]:
-        inner = self.enter(states)
-        query, new = self.query(inner, segmented), self.keys_and_values(inner, segmented)
-        mixed, present = attend_to_self(query, new, past, bias, *self.settings())
-        return self.leave(states, self.output(mixed, segmented)), present
+        linears, places = (self.query, self.key, self.value), None if packing is None else packing.packed_places
+        query, keys, values = apply_linears(self.enter(states), linears, segmented, places)
+        mixed, present = attend_to_self(query, (keys, values), past, bias, *self.settings())
+        return self.leave(states, self.output(pack(mixed, packing), segmented)), present
 
 
 class CrossAttention(Attention):
+    def keys_and_values(self, states: Tensor, segmented: bool) -> KeysValues:
+        return self.key(states, segmented), self.value(states, segmented)
+
     def forward(
-        self, states: Tensor, bias: Tensor, memory: KeysValues, segmented: bool, maps: list[Tensor] | None
+        self,
+        states: Tensor,
+        bias: Tensor,
+        packing: Packing | None,
+        memory: KeysValues,
+        segmented: bool,
+        maps: list[Tensor] | None,
     ) -> Tensor:
-        query = self.query(self.enter(states), segmented)
+        query = spread(self.query(self.enter(states), segmented), packing)
         if maps is not None:
             maps.append(attention_weights(query, memory[0], bias, self.heads, self.scale))
-        return self.leave(states, self.output(attend(query, memory, bias, *self.settings()), segmented))
+        mixed = attend(query, memory, bias, *self.settings())
+        return self.leave(states, self.output(pack(mixed, packing), segmented))
 
 
 class FeedForward(Block):
@@ -137,8 +159,8 @@ class EncoderLayer(nn.Module):
         self.self_attention = SelfAttention(config, config.encoder_heads)
         self.feed_forward = FeedForward(config, config.encoder_ffn_size)
 
-    def forward(self, states: Tensor, bias: Tensor) -> Tensor:
-        return self.feed_forward(self.self_attention(states, bias)[0])
+    def forward(self, states: Tensor, bias: Tensor, packing: Packing | None = None) -> Tensor:
+        return self.feed_forward(self.self_attention(states, bias, packing)[0])
 
 
 class DecoderLayer(nn.Module):
@@ -153,13 +175,14 @@ class DecoderLayer(nn.Module):
         states: Tensor,
         self_bias: Tensor,
         cross_bias: Tensor,
+        packing: Packing | None,
         memory: KeysValues,
         past: KeysValues | None,
         segmented: bool,
         maps: list[Tensor] | None,
     ) -> tuple[Tensor, KeysValues]:
-        states, present = self.self_attention(states, self_bias, past, segmented)
-        states = self.cross_attention(states, cross_bias, memory, segmented, maps)
+        states, present = self.self_attention(states, self_bias, packing, past, segmented)
+        states = self.cross_attention(states, cross_bias, packing, memory, segmented, maps)
         return self.feed_forward(states, segmented), present
 
 

@@ -14,6 +14,7 @@ from .domain_choice import check_names
 from .domains import Domain, make_classifiers
 from .layers import DecoderLayer, EncoderLayer, Stack
 from .operations import KeysValues, cast_once, select_outputs, split_heads
+from .packing import Packing, spread
 from .segments import Segments
 
 
@@ -25,6 +26,7 @@ class Queries(NamedTuple):
     self_relations: Any  # [batch or 1, queries, past + queries]
     cross_relations: Any  # [batch, queries, source]
     offsets: Any = None  # [batch, queries, width], added to the input. Given exactly when decoding segments.
+    packing: Packing | None = None  # With it, `tokens`, `offsets` and the result have only the real queries.
 
 
 class Network(PreTrainedModel):
@@ -99,13 +101,15 @@ class Network(PreTrainedModel):
             return self._gradient_checkpointing_func(layer, *inputs)
         return layer(*inputs)
 
-    def encode(self, embeddings: Tensor, positions: Tensor, relations: Tensor) -> Tensor:
-        """The encoder's states, [batch, source, width], for embedded source tokens."""
+    def encode(
+        self, embeddings: Tensor, positions: Tensor, relations: Tensor, packing: Packing | None = None
+    ) -> Tensor:
+        """The encoder's states, [batch, source, width], for embedded source tokens, which may be packed."""
         encoder = self.encoder
         states = encoder.enter(embeddings, positions)
         for layer, bias in zip(encoder.layers, encoder.biases(relations, encoder.self_table()), strict=True):
-            states = self._run_layer(layer, states, bias)
-        return encoder.final_norm(states)
+            states = self._run_layer(layer, states, bias, packing)
+        return spread(encoder.final_norm(states), packing)
 
     def remember(self, states: Tensor, segmented: bool = False) -> list[KeysValues]:
         """Each decoder layer's cross-attention keys and values, which stay the same for a whole sentence."""
@@ -133,8 +137,8 @@ class Network(PreTrainedModel):
         cross_biases = decoder.biases(queries.cross_relations, tables[1])
         present = []
         for i, layer in enumerate(decoder.layers[: len(memory)]):  # A forced pass may stop early.
-            inputs = self_biases[i], cross_biases[i], memory[i], past[i] if past else None, segmented, maps
-            states, grown = self._run_layer(layer, states, *inputs)
+            inputs = self_biases[i], cross_biases[i], queries.packing, memory[i], past[i] if past else None
+            states, grown = self._run_layer(layer, states, *inputs, segmented, maps)
             present.append(grown)
         states = decoder.final_norm(states)
         return states * self.config.hidden_size**-0.5 if self.config.scale_output else states, present

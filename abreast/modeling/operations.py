@@ -3,7 +3,7 @@
 They take part in torch's `__torch_function__` protocol, which is how the exporter sees them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
 import torch
@@ -26,6 +26,19 @@ def cast_once(states: Tensor) -> Tensor:
     if isinstance(states, Tensor) and states.dtype == torch.float32 and torch.is_autocast_enabled(states.device.type):
         return states.to(torch.get_autocast_dtype(states.device.type))
     return states
+
+
+@_exportable
+def take_places(states: Tensor, places: Tensor) -> Tensor:
+    """[batch, length, width] states at [..., 2] places, each a row and a column."""
+    return states[places[..., 0], places[..., 1]]
+
+
+@_exportable
+def apply_linears(states: Tensor, linears: Sequence[Any], segmented: bool, places: Tensor | None) -> list[Tensor]:
+    """The results of several equally large `Linear`s, taken at `places` if there are any."""
+    results = [linear(states, segmented) for linear in linears]
+    return results if places is None else [take_places(result, places) for result in results]
 
 
 @_exportable

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 from torch import Tensor
@@ -10,10 +12,10 @@ from torch import Tensor
 from . import guard
 from . import segment_layout as layout
 from .backend import Array, Backend, Encoded
-from .config import AbreastConfig
 from .cuts import Boundaries, previous_tokens, score_cuts, source_words
 from .decoding import Decoding, Hypothesis, Segment
 from .network import Network, Queries
+from .packing import Packing
 from .search_settings import SearchSettings
 from .segments import DELETE, END, SegmentSettings
 from .segments_setup import check_languages, segment_settings
@@ -119,7 +121,7 @@ def _plan(
 @lru_cache(maxsize=1024)
 def _step_relations(buckets: int, max_distance: int, start_length: int, lanes: int, position: int) -> np.ndarray:
     """[1, lanes, keys] for a cache that holds every lane's token of each step in turn."""
-    config = AbreastConfig(relative_buckets=buckets, relative_max_distance=max_distance)
+    config: Any = SimpleNamespace(relative_buckets=buckets, relative_max_distance=max_distance)  # A real one is slow.
     positions, owners = np.indices((position + 1, lanes)).reshape(2, 1, -1)
     queries = owners[:, -lanes:], positions[:, -lanes:]
     return layout.lane_relations(config, start_length, queries, (owners, positions))
@@ -139,18 +141,18 @@ def _write(decoding: Decoding, plans: Sequence[_Plan], part: SegmentSettings) ->
     results = [[Segment([], [], plan.span(lane)) for lane in range(lanes)] for plan in plans]
 
     length = lead + max(max(plan.caps) for plan in plans)
-    real = np.ones((rows, length, lanes), np.int64)  # Finished lanes go on stepping, hidden from the others.
-    running = [(row, lane) for row in range(rows) for lane in range(lanes)]
-    sentences = list(range(rows))
+    real = np.ones((rows, length, lanes), bool)  # A finished lane's places in the cache are hidden from the others.
+    sentences, running, packing = list(range(rows)), np.argwhere(real[:, 0]).tolist(), Packing.of(real[:, 0])
+    opening, offsets = (one.reshape(rows * lanes, 1, -1) for one in (opening, offsets))
     relation_key = config.relative_buckets, config.relative_max_distance, lead, lanes
     for position in range(length):
         step = position - (lead - 1)
         if step <= 0:
-            tokens = np.full((rows, lanes), settings.start[position])
+            tokens = np.full((rows * lanes, 1), settings.start[position])
         seen = _step_relations(*relation_key, position) * real[:, : position + 1].reshape(len(real), 1, -1)
         phase = min(max(step, 0), layout.PHASES - 1)
         states = decoding.advance(
-            Queries(tokens, np.array([[position]]), seen, by_phase[phase], offsets if phase else opening)
+            Queries(tokens, np.array([[position]]), seen, by_phase[phase], offsets if phase else opening, packing)
         )
         if step < 0:
             continue
@@ -159,30 +161,30 @@ def _write(decoding: Decoding, plans: Sequence[_Plan], part: SegmentSettings) ->
         if step == 0:
             for lane, forced in enumerate(settings.first_tokens or ()):
                 if forced is not None:
-                    tokens[:, lane], scores[:, lane] = forced, 0
+                    tokens[lane::lanes], scores[lane::lanes] = forced, 0
 
+        has_shrunk = False
         # Plain Python is quicker here than NumPy's calls on so few numbers.
-        chosen, chosen_scores, going_on = tokens.tolist(), scores.tolist(), []
-        for row, lane in running:
-            segment, token = results[sentences[row]][lane], chosen[row][lane]
-            segment.scores += chosen_scores[row][lane]
+        for (row, lane), token, score in zip(running, tokens.ravel().tolist(), scores.ravel().tolist(), strict=True):
+            segment = results[sentences[row]][lane]
+            segment.scores.append(score)
             if token in stops:
                 segment.deleted = token == delete
             else:
                 segment.tokens.append(token)
                 segment.capped = step + 1 == plans[sentences[row]].caps[lane]
                 if not segment.capped:
-                    going_on.append((row, lane))
                     continue
-            real[row, position + 1 :, lane] = 0
-        if not going_on:
-            break
-        if len(going_on) < len(running) and len(real) > 1:
-            kept = decoding.drop_finished(real[:, position + 1].sum(1) > 0)
-            if kept is not None:
-                real, tokens, offsets, by_phase = real[kept], tokens[kept], offsets[kept], by_phase[:, kept]
-                sentences, moved = decoding.sentences.tolist(), {old: new for new, old in enumerate(kept.tolist())}
-                going_on = [(moved[row], lane) for row, lane in going_on]
-        running = going_on
-        tokens = tokens * real[:, position + 1]
+            real[row, position + 1 :, lane] = False
+            has_shrunk = True
+        if not has_shrunk:
+            continue
+        going_on, before = real[:, position + 1], packing.packed_places[..., 0]
+        if (kept := decoding.drop_finished(going_on.any(1))) is not None:
+            if not len(kept):
+                break
+            real, going_on, before, by_phase = real[kept], going_on[kept], before[kept], by_phase[:, kept]
+            sentences = decoding.sentences.tolist()
+        tokens, offsets = tokens[before[going_on]], offsets[before[going_on]]
+        running, packing = np.argwhere(going_on).tolist(), Packing.of(going_on)
     return results

@@ -109,11 +109,12 @@ class Candidates:
         self.tokens = np.concatenate([np.tile(shared, (len(sources), 1)), extra], 1)
         self.rows = np.arange(len(sources))[:, None, None]
 
-    def choose(self, states: Array, count: int) -> tuple[np.ndarray, np.ndarray]:
-        backend, own = self.backend, self.own.repeat(states.shape[1], 1)
+    def choose(self, states: Array, count: int, rows: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`rows` says whose the `states` are."""
+        backend, own, padding = self.backend, self.own[rows].repeat(states.shape[1], 1), self.padding[rows]
         options = {"segmented": self.segmented, "shortlist": self.shortlist}
-        scores, columns = backend.best(backend.run(predict, states, self.union, own, self.padding, **options), count)
-        return scores, self.tokens[self.rows, columns]
+        scores, columns = backend.best(backend.run(predict, states, self.union, own, padding, **options), count)
+        return scores, self.tokens[self.rows[rows], columns]
 
     def keep(self, rows: np.ndarray) -> None:
         self.own, self.padding, self.rows = self.own[rows], self.padding[rows], self.rows[rows]

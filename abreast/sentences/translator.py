@@ -234,8 +234,7 @@ class SentenceTranslator:
         self._in_bulk = self._in_bulk or (cores > 1 and len(lengths) >= _BULK_PER_CORE * cores)
         if not isinstance(backend, OnnxBackend) or not self._in_bulk:
             return partial(search, backend), make_batches(lengths, self.batch_size), 1
-        batches = make_batches(lengths, min(self.batch_size, math.ceil(len(lengths) / cores)))
-        return partial(search, backend.single_threaded()), batches, cores
+        return partial(search, backend.single_threaded()), make_batches(lengths, self.batch_size, cores), cores
 
     def _finish(
         self, source: list[int], domain: int, hypotheses: list[Hypothesis], run_search: Search
