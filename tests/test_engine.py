@@ -21,6 +21,7 @@ from abreast.engine.precision import Precision, native_int8
 from abreast.modeling.backend import TorchBackend
 from abreast.modeling.search import search
 from abreast.modeling.search_settings import SearchSettings
+from abreast.modeling.segments_setup import require_segments
 from abreast.modeling.shortlist import Shortlist
 from abreast.tokenization.languages import LanguagePair
 
@@ -82,19 +83,41 @@ def test_a_shortlist_allows_each_sentence_only_its_own_tokens(family, beams):
     assert any(token >= 24 for [best] in found for token in best.tokens)
 
 
-@pytest.mark.parametrize("beams", [1, 3])
-def test_on_t5_small_a_result_is_the_same_to_the_bit_in_any_batch(beams):
+@pytest.mark.parametrize(("beams", "segments"), [(1, 1), (3, 1), (1, 4)])
+def test_on_t5_small_a_result_is_the_same_to_the_bit_in_any_batch(beams, segments):
     model = load_model(T5_SMALL)
+    if segments > 1:
+        require_segments(model, segments)
     pair = LanguagePair(AutoTokenizer.from_pretrained(T5_SMALL), model.config, model.generation_config, "en", "de")
-    engine = load_engine(model, pair)
+    engine = load_engine(model, pair, SearchSettings(pair.start, (1,), segments))
     assert engine.precision is native_int8()
     words, generator = " ".join(check.SENTENCES).split(), random.Random(0)
     sources = pair.encode_sources([" ".join(words[generator.randrange(30) :][:n]) for n in (1, 3, 7, 12, 20, 33, 5)])
     shortlist = Shortlist.bundled(model, [pair.source_lead, pair.source_tail, list(pair.start)])
     assert shortlist is not None
-    settings = SearchSettings(pair.start, (1,), num_beams=beams, shortlist=shortlist)
+    settings = SearchSettings(pair.start, (1,), segments, num_beams=beams, shortlist=shortlist)
     alone = [search(engine, [source], settings)[0] for source in sources]
     assert summary(search(engine.single_threaded(), sources, settings)) == summary(alone)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_model_in_half_precision_lends_the_engine_its_embeddings(dtype):
+    model, settings, _ = small("marian")
+    sources = random_sources(model.config)
+    found = search(OnnxBackend(model.to(dtype), Precision.FLOAT), sources, settings)
+    expected = search(TorchBackend(model.float()), sources, settings)
+    assert summary(found) == [[(best.tokens, pytest.approx(best.score, abs=1e-3))] for [best] in expected]
+
+
+def test_bulk_work_unloads_the_shared_graphs_only_once():
+    model, settings, _ = small()
+    sources, engine = random_sources(model.config), OnnxBackend(model, Precision.FLOAT)
+    engine.threads = engine._all_threads = 2
+    loaded = []
+    for backend in (engine, engine.single_threaded()) * 2:
+        search(backend, sources, settings)
+        loaded.append({key[-1] for key in engine._sessions})
+    assert loaded == [{2}, {1}, {1, 2}, {1, 2}]
 
 
 def test_a_model_that_int8_breaks_is_served_in_float(own_cache, caplog):

@@ -14,6 +14,7 @@ import abreast
 from abreast.modeling import addons, guard
 from abreast.modeling.backend import TorchBackend
 from abreast.modeling.decoding import Segment
+from abreast.modeling.packing import Packing, pack, spread
 from abreast.modeling.search import search
 from abreast.modeling.search_settings import SearchSettings
 from abreast.modeling.segments import SegmentSettings
@@ -90,6 +91,25 @@ def test_a_sentence_ignores_its_batch_mates(anchors, guarded):
     alone = [search(TorchBackend(model), [source], settings)[0] for source in sources]
     assert [best.tokens for [best] in together] == [best.tokens for [best] in alone]
     assert together[1][0].segments is None  # One word is never cut.
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_packing_keeps_each_real_token_and_no_other(seed):
+    random = np.random.default_rng(seed)
+    mask = random.random(random.integers(1, 7, 2)) < 0.6
+    mask[-1, -1] = True
+    states, packing = torch.randn(*mask.shape, 3), Packing.of(mask)
+    packed = pack(states, packing)
+    assert torch.equal(packed[:, 0], states[mask]) and packing.rows.tolist() == mask.nonzero()[0].tolist()
+    assert torch.equal(spread(packed, packing)[mask], states[mask])
+
+
+def test_a_finished_segment_leaves_the_step():
+    model, stepped = segmented_model(), []
+    model.decoder.layers[0].feed_forward.register_forward_pre_hook(lambda _, inputs: stepped.append(len(inputs[0])))
+    found = search(TorchBackend(model), random_sources(model.config, (9, 21, 13)), settings_for(model, 4, guard=False))
+    lengths = [[len(segment.scores) for segment in best.segments] for [best] in found]
+    assert sum(stepped) == sum(map(sum, lengths)) < sum(len(lanes) * max(lanes) for lanes in lengths)
 
 
 def test_generate_returns_padded_ids_and_segments():

@@ -11,10 +11,17 @@ def test_batches_hold_every_sentence_once_and_results_keep_their_order(seed):
     generator = random.Random(seed)
     lengths = [generator.choice([1, 9, 30, 500]) for _ in range(generator.randrange(60))]
     size = generator.randint(1, 12)
-    batches = make_batches(lengths, size)
+    batches = make_batches(lengths, size, generator.randint(1, 4))
     assert sorted(index for batch in batches for index in batch) == list(range(len(lengths)))
     assert all(len(batch) <= size for batch in batches)
     assert run_batches(lambda batch: [lengths[i] for i in batch], batches, generator.randint(1, 4)) == lengths
+
+
+@pytest.mark.parametrize("workers", [2, 3, 8])
+def test_a_small_call_gives_each_worker_a_like_share_of_the_tokens(workers):
+    lengths = random.Random(workers).choices(range(3, 45), k=32)
+    shares = [sum(lengths[i] for i in batch) for batch in make_batches(lengths, 32, workers)]
+    assert len(shares) == workers and max(shares) - min(shares) <= 2 * max(lengths)
 
 
 def test_an_error_in_one_worker_reaches_the_caller():

@@ -72,7 +72,7 @@ class Graph:
         self.precision = precision
         self.shared: dict[Any, Any] = {}  # Results that several lowerings need, such as a quantized input.
         self._weights = weights
-        self._parameters = {weight: name for name, weight in module.named_parameters()}
+        self._parameters: dict[torch.Tensor, str] = {weight: name for name, weight in module.named_parameters()}
         self._inputs: list[onnx.ValueInfoProto] = []
         self._borrowed: dict[str, onnx.ValueInfoProto] = {}
         self._nodes: list[onnx.NodeProto] = []

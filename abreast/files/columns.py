@@ -67,6 +67,17 @@ class Columns:
         return next((config for config in configs if all(self.find(config.split("-")))), "")
 
 
+def same_name(name: str) -> str:
+    """Domains' names that differ only in case or in the space around them are one name."""
+    return name.strip().casefold()
+
+
+def label_name(feature: Any, value: Any) -> Any:
+    """A `ClassLabel` column holds numbers, and -1 where there is no label. Other columns' values stay as they are."""
+    names = getattr(feature, "names", None)
+    return value if names is None else None if value is None or value < 0 else names[value]
+
+
 def read_domain(value: Any) -> str:
     """The name in a row's "domain" column. A whole number is a name too."""
     if value is None or (isinstance(value, str) and not value.strip()):
@@ -81,7 +92,7 @@ def rows_by_domain(corpus: Any) -> dict[str, list[int]]:
     found: dict[str, tuple[str, list[int]]] = {}
     for row, value in enumerate(corpus["domain"][:] if "domain" in corpus.column_names else ()):
         if name := "" if value is None else str(value).strip():
-            found.setdefault(name.casefold(), (name, []))[1].append(row)
+            found.setdefault(same_name(name), (name, []))[1].append(row)
     return dict(found.values())
 
 

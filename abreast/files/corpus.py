@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice, zip_longest
 from typing import TYPE_CHECKING, Any
 
-from abreast.files.columns import Columns, read_domain
+from abreast.files.columns import Columns, label_name, read_domain
 from abreast.files.streams import FilePath, file_type, read_json_lines, read_lines
 from abreast.files.tables import read_table
 
@@ -177,8 +177,8 @@ def _dataset_rows(name: str, columns: Columns, split: str) -> Iterator[Record]:
     domains = dataset.features.get("domain")
     for batch in dataset.with_format("arrow").iter(_ROWS_AT_ONCE):
         for row in batch.to_pylist():
-            if isinstance(domains, datasets.ClassLabel):
-                row["domain"] = dict(enumerate(domains.names)).get(row["domain"])
+            if domains is not None:
+                row["domain"] = label_name(domains, row["domain"])
             yield row
 
 

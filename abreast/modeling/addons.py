@@ -5,7 +5,7 @@ An add-on belongs to the base's weights, whatever the base is called. It holds a
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,11 @@ _BASE_WEIGHT = re.compile(r"((target_)?embedding|output|encoder|decoder)\.(?!.*_
 class Addon:
     settings: dict[str, Any]
     tensors: dict[str, Tensor]
+    path: str | Path
+
+    def require(self, names: Iterable[str]) -> None:
+        if missing := sorted(set(names) - self.tensors.keys()):
+            raise OSError(f"The add-on {self.path} lacks {len(missing)} of its weights, such as {missing[0]}.")
 
 
 def is_base_weight(name: str) -> bool:
@@ -67,7 +72,7 @@ def _read(path: str | Path, base: Network, kind: str) -> tuple[Addon | None, str
             tensors = {name: file.get_tensor(name) for name in set(file.keys()) - {_SAMPLE}}
     except SafetensorError as error:
         raise OSError(f"The add-on {path} is damaged or cut short: {error}") from error
-    return Addon(header["settings"], tensors), header["base_model"]
+    return Addon(header["settings"], tensors, path), header["base_model"]
 
 
 def load_addon(path: str | Path, base: Network, kind: str) -> Addon:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..files.columns import same_name
 from .domains import GENERAL
 from .routing import Router
 
@@ -13,11 +14,6 @@ AUTO = "auto"
 MAX_DOMAINS = 256
 
 DomainArgument = str | Sequence[str | None] | None
-
-
-def same_name(name: str) -> str:
-    """Names that differ only in case or in the space around them are one name."""
-    return name.strip().casefold()
 
 
 def check_names(names: Sequence[Any]) -> None:

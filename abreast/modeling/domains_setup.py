@@ -76,8 +76,7 @@ def load_domain(model: Network, path: str | Path, name: str | None = None) -> st
     check_names([name])
     if name in DomainChoice(model):
         raise ValueError(f"This model has a domain {name!r} already. Load {path} under another name.")
-    if missing := sorted(domain.state_dict().keys() - addon.tensors.keys()):
-        raise OSError(f"The add-on {path} lacks {len(missing)} of its weights, such as {missing[0]}.")
+    addon.require(domain.state_dict())
     domain.load_state_dict(addon.tensors)
     _place(model, name, domain)
     note_languages(model, [name.strip()], addon.settings["languages"])

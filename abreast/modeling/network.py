@@ -26,7 +26,7 @@ class Queries(NamedTuple):
     self_relations: Any  # [batch or 1, queries, past + queries]
     cross_relations: Any  # [batch, queries, source]
     offsets: Any = None  # [batch, queries, width], added to the input. Given exactly when decoding segments.
-    packing: Packing | None = None  # With it, `tokens`, `offsets` and the result have only the real queries.
+    packing: Any = None  # With a `Packing`, `tokens`, `offsets` and the result have only the real queries.
 
 
 class Network(PreTrainedModel):

@@ -180,7 +180,7 @@ def _write(decoding: Decoding, plans: Sequence[_Plan], part: SegmentSettings) ->
         if not has_shrunk:
             continue
         going_on, before = real[:, position + 1], packing.packed_places[..., 0]
-        if (kept := decoding.drop_finished(going_on.any(1))) is not None:
+        if (kept := decoding.drop_finished(going_on.sum(1) > 0)) is not None:
             if not len(kept):
                 break
             real, going_on, before, by_phase = real[kept], going_on[kept], before[kept], by_phase[:, kept]

@@ -84,8 +84,7 @@ def save_segments(model: Network, path: str | Path) -> None:
 def _attach(model: Network, addon: Addon) -> None:
     # Trained only once the weights are in: another thread may be looking.
     _build(model, replace(SegmentSettings(**addon.settings), trained=False))
-    if missing := sorted(_segment_weights(model).keys() - addon.tensors.keys()):
-        raise OSError(f"The segments add-on lacks {len(missing)} of its weights, such as {missing[0]}.")
+    addon.require(_segment_weights(model))
     model.load_state_dict(_decompress(addon.tensors), strict=False)
     model.config.segments = dict(addon.settings)
 

@@ -230,7 +230,7 @@ class SentenceTranslator:
         assert self.translator.backends is not None
         backend = self.translator.backends.get(self.pair, self.settings)
         cores = torch.get_num_threads()
-        # The few sentences that follow a large call, to be redone, are not worth loading the graphs a second time.
+        # The few sentences that follow a large call, to be redone, are not worth loading the graphs again.
         self._in_bulk = self._in_bulk or (cores > 1 and len(lengths) >= _BULK_PER_CORE * cores)
         if not isinstance(backend, OnnxBackend) or not self._in_bulk:
             return partial(search, backend), make_batches(lengths, self.batch_size), 1

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from datasets import ClassLabel, Dataset
+from datasets import Dataset
 
-from ..files.columns import read_domain
-from ..modeling.domain_choice import check_names, same_name
+from ..files.columns import label_name, read_domain, same_name
+from ..modeling.domain_choice import check_names
 from .collator import PairCollator
 from .teachers import TAUGHT_TOKENS
 
@@ -18,9 +19,7 @@ def domain_column(dataset: Iterable[Mapping[str, Any]], known: Sequence[str] = (
     """Each row's domain, spelled as in `known`, or else as it first appears."""
     values: Iterable[Any] = (row.get("domain") for row in dataset)
     if isinstance(dataset, Dataset) and "domain" in dataset.column_names:
-        values, feature = dataset["domain"][:], dataset.features["domain"]
-        if isinstance(feature, ClassLabel):
-            values = [None if value is None or value < 0 else feature.names[value] for value in values]
+        values = map(partial(label_name, dataset.features["domain"]), dataset["domain"][:])
     spellings, column = {same_name(name): name for name in known}, []
     for number, value in enumerate(values, 1):
         try:
