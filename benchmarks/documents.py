@@ -15,6 +15,7 @@ import time
 from collections import Counter, defaultdict
 from itertools import cycle
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 from xml.etree import ElementTree
 
@@ -41,14 +42,14 @@ def plain(translate: Any, languages: dict[str, str], sources: list[str], referen
         "the pipeline": lambda texts: texts_of(translate(texts)),
     }
     seconds, outputs = defaultdict(list), {}
-    for _ in range(rounds):
-        for name, run in ways.items():
+    for turn in range(rounds):
+        for name, run in [*ways.items()][:: -1 if turn % 2 else 1]:  # So that a steady drift touches both alike.
             start = time.perf_counter()
             outputs[name] = run(sources)
             seconds[name].append(time.perf_counter() - start)
     for name in ways:
         times = ", ".join(f"{value:.2f}" for value in seconds[name])
-        print(f"{name}: BLEU {bleu(outputs[name], references):.2f}, best {min(seconds[name]):.2f} s (of {times})")
+        print(f"{name}: BLEU {bleu(outputs[name], references):.2f}, mean {fmean(seconds[name]):.2f} s (of {times})")
 
 
 def without_tags(markup: str) -> str:
@@ -132,7 +133,7 @@ def main() -> None:
     parser.add_argument("--model", default="google-t5/t5-small")
     parser.add_argument("--src-lang", default="en")
     parser.add_argument("--tgt-lang", default="de")
-    parser.add_argument("--rounds", type=int, default=3, help="how often `plain` times each way")
+    parser.add_argument("--rounds", type=int, default=4, help="how often `plain` times each way")
     arguments = parser.parse_args()
 
     languages = {"src_lang": arguments.src_lang, "tgt_lang": arguments.tgt_lang}

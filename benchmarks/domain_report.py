@@ -22,6 +22,7 @@ from .domain_runs import DOMAINS, LANGUAGES, MODEL, load
 
 RESAMPLES = 1000
 UNTUNED = "untuned"
+DTNS = ("dtn", "dtn-taught", "dtn-all")
 
 
 def bleu_of(counts: np.ndarray) -> float:
@@ -86,13 +87,13 @@ class Report:
         return [self.counts(*job, split) for job in zip(runs, paths, DOMAINS, strict=True)]
 
     def dev(self) -> None:
-        for run in ("dtn", "dtn-all"):
+        for run in ("tuned", *DTNS):
             show(run, self.system(run, "dev"))
         for run in ("dtn", "frozen-it"):
             show(f"{run} on it", [self.counts(run, "it", "it", "dev")])
 
     def systems(self) -> None:
-        found = {run: self.system(run) for run in (UNTUNED, "mixed", "tuned", "dtn", "dtn-all")}
+        found = {run: self.system(run) for run in (UNTUNED, "mixed", "tuned", *DTNS)}
         for run, parts in found.items():
             show(run, parts, found["tuned"], found["mixed"])
 

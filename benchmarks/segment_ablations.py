@@ -2,7 +2,7 @@
 
 All are scored with the guard off and the cuts all but free, so that each writes the same number of segments.
 
-    python -m benchmarks.segment_ablations TRAIN DEV --steps 100
+    python -m benchmarks.segment_ablations TRAIN DEV
 """
 
 import tempfile
@@ -35,9 +35,10 @@ def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("train", help="an English-German corpus")
     parser.add_argument("dev", help="another, to score on")
-    parser.add_argument("--steps", type=int, default=100, help=f"of {BATCH_SIZE} sentences")
+    parser.add_argument("--steps", type=int, default=750, help=f"of {BATCH_SIZE} sentences")
     parser.add_argument("--segments", type=int, default=4)
     parser.add_argument("--every", type=int, default=6, help="score every nth sentence")
+    parser.add_argument("--runs", nargs="+", choices=RUNS, default=[*RUNS], metavar="NAME")
     arguments = parser.parse_args()
 
     tokenizer = AutoTokenizer.from_pretrained(MODEL)
@@ -51,7 +52,7 @@ def main() -> None:
         texts = [translate.pair.decode(one.tokens) for one in found]
         figures = score_translations(texts, dev["target"]) | summarize(found)
         shown = ("bleu", "chrf", "repetition", "omission", "steps", "segments")
-        print(f"{name:34}", *(f"{key} {figures[key]:.1f}" for key in shown), sep="  ", flush=True)
+        print(f"{name:28}", *(f"{key} {figures[key]:.1f}" for key in shown), sep="  ", flush=True)
 
     base = abreast.AbreastForTranslation.from_pretrained(MODEL)
     report("K=1", base, 1)
@@ -60,7 +61,8 @@ def main() -> None:
     distilled = [{"source": source, "target": best.text} for source, [best] in zip(sources, taught, strict=True)]
 
     linked: dict[bool, Any] = {True: distilled, False: human}
-    for name, (settings, own_targets) in RUNS.items():
+    for name in arguments.runs:
+        settings, own_targets = RUNS[name]
         model = abreast.RecoverSATForTranslation.from_pretrained(MODEL, bundled=False)
         with tempfile.TemporaryDirectory() as folder:
             length = {"max_steps": arguments.steps, "per_device_train_batch_size": BATCH_SIZE, "warmup_steps": 0.08}
@@ -68,10 +70,10 @@ def main() -> None:
             args = abreast.RecoverSATTrainingArguments(folder, **LANGUAGES, **length, **quiet, **settings)
             trainer = abreast.RecoverSATTrainer(model, args, None, linked[own_targets], None, tokenizer)
             trainer.remove_callback(PrinterCallback)
-            minutes = trainer.train().metrics["train_runtime"] / 60
+            trainer.train()
         linked[own_targets] = trainer.train_dataset
         model.config.segments["cut_price"] = 2.0
-        report(f"{name}, {minutes:.1f} min", model, arguments.segments)
+        report(name, model, arguments.segments)
 
 
 if __name__ == "__main__":
