@@ -17,7 +17,7 @@ from abreast.modeling.decoding import Segment
 from abreast.modeling.packing import Packing, pack, spread
 from abreast.modeling.search import search
 from abreast.modeling.search_settings import SearchSettings
-from abreast.modeling.segments import SegmentSettings
+from abreast.modeling.segments import END, LOG_LENGTH, SegmentSettings
 from abreast.modeling.segments_setup import add_segments, is_segment_weight
 from abreast.trainers.packing import Packed
 from abreast.trainers.splitting import Lanes
@@ -135,6 +135,16 @@ def test_a_runaway_is_redone_left_to_right():
     result = model.generate(**batch, num_segments=2, max_new_tokens=12, return_segments=True)
     assert result.guard == ["redone"]
     assert torch.equal(result.sequences, model.generate(**batch, max_new_tokens=12))
+
+
+@pytest.mark.parametrize(("guarded", "word_length", "written"), [(True, 4, 1), (True, 0.2, 0), (False, 4, 0)])
+def test_the_guard_makes_a_long_span_start_writing(guarded, word_length, written):
+    model = segmented_model()
+    model.segments.end_bias.data[END] = 100
+    model.segments.cut_scorer.last_bias.data[LOG_LENGTH] = np.log(word_length)
+    model.config.segments["cut_price"] = 0.0
+    [[best]] = search(TorchBackend(model), random_sources(model.config, (21,)), settings_for(model, 2, guard=guarded))
+    assert [len(segment.tokens) for segment in best.segments] == [written] * 2
 
 
 def segments_of(*token_lists):

@@ -17,6 +17,11 @@ def _is_short(count: int, expected: float) -> bool:
     return count < expected - _TOO_SHORT * expected**0.5 - _SLACK
 
 
+def may_be_empty(expected: float) -> bool:
+    """Whether a span is short enough for its neighbours to have taken it over."""
+    return not _is_short(0, expected)
+
+
 def _is_long(count: int, expected: float) -> bool:
     return count > expected + _TOO_LONG * expected**0.5 + _SLACK
 
