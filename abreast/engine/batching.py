@@ -14,7 +14,7 @@ from .backend import OnnxBackend
 Result = TypeVar("Result")
 
 # For each sentence that a batch may hold. It keeps a batch of long sentences within the memory of an ordinary one.
-_TOKENS_PER_SENTENCE = 40
+_TOKENS_PER_SENTENCE = 48
 
 
 def make_batches(lengths: Sequence[int], batch_size: int, workers: int = 1) -> list[list[int]]:
