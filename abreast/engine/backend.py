@@ -73,8 +73,6 @@ class OnnxBackend(Backend):
         return array
 
     def best(self, scores: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-        if count == 1:
-            return scores.max(-1, keepdims=True), scores.argmax(-1, keepdims=True)
         rows = scores.reshape(-1, scores.shape[-1])
         index = np.arange(len(rows))
         values, columns = np.empty((len(rows), count), np.float32), np.empty((len(rows), count), np.int64)

@@ -75,7 +75,9 @@ def same_name(name: str) -> str:
 def label_name(feature: Any, value: Any) -> Any:
     """A `ClassLabel` column holds numbers, and -1 where there is no label. Other columns' values stay as they are."""
     names = getattr(feature, "names", None)
-    return value if names is None else None if value is None or value < 0 else names[value]
+    if names is None:
+        return value
+    return names[value] if value in range(len(names)) else None
 
 
 def read_domain(value: Any) -> str:
