@@ -98,5 +98,5 @@ def run(flags: Sequence[str]) -> None:
     metrics = measure if args.predict_with_generate else None
     trainer = RecoverSATTrainer(model, args, None, train, held_out, tokenizer, compute_metrics=metrics)
     train_and_save(trainer, own, checkpoint)
-    if trainer.frozen and args.should_save:
+    if trainer.settings.rank and args.should_save:
         model.save_addon(Path(args.output_dir, ADDON_FILE))

@@ -39,24 +39,16 @@ def linear(states: Value, weight: Tensor, bias: Tensor | None = None) -> Value:
     return product if bias is None else product + bias
 
 
-def _updated(weight: Tensor, down: Tensor, up: Tensor) -> Tensor:
-    return weight.float() + up.float() @ down.float()
-
-
 @lowers(operations.updated_linear)
 def updated_linear(states: Value, weight: Tensor, bias: Tensor | None, down: Tensor, up: Tensor) -> Value:
-    return linear(states, _updated(weight, down, up), bias)
+    return linear(states, operations.merge_update(weight, down, up), bias)
 
 
 @lowers(operations.apply_linears)
 def apply_linears(states: Value, linears: Sequence[Linear], segmented: bool, places: Value | None) -> list[Value]:
     """As one product: waking the other threads takes half as long as a small one."""
-    weights = [
-        _updated(one.weight, update.down, update.up) if segmented and (update := one.segment_update) else one.weight
-        for one in linears
-    ]
     bias = None if linears[0].bias is None else torch.cat([one.bias for one in linears])
-    joined = linear(states, torch.cat(weights), bias)
+    joined = linear(states, torch.cat([one.matrix(segmented) for one in linears]), bias)
     joined = joined if places is None else take_places(joined, places)
     return states.graph.nodes("Split", len(linears), joined, axis=-1, num_outputs=len(linears))
 

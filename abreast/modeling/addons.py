@@ -18,7 +18,7 @@ from torch import Tensor
 from .config import check_format
 from .network import Network
 
-ADDON_FORMAT = 1
+ADDON_FORMAT = 2
 BUNDLED = Path(__file__).parent.parent / "checkpoints"
 
 _SAMPLE = "base_sample"

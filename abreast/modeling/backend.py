@@ -32,14 +32,14 @@ def encode(network: Network, tokens: Tensor, positions: Tensor, layout: Tensor, 
     return network.encode(network.embedding(tokens), positions, layout, packing)
 
 
-def remember(network: Network, states: Tensor, *, segmented: bool) -> list[KeysValues]:
-    return network.remember(states, segmented)
+def remember(network: Network, states: Tensor, *, segmented: bool, narrow: bool) -> list[KeysValues]:
+    return network.remember(states, segmented, narrow)
 
 
 def step(
-    network: Network, queries: Queries, memory: list[KeysValues], past: list[KeysValues]
+    network: Network, queries: Queries, memory: list[KeysValues], past: list[KeysValues], *, narrow: bool
 ) -> tuple[Tensor, list[KeysValues]]:
-    return network.decode(queries, memory, past)
+    return network.decode(queries, memory, past, narrow=narrow)
 
 
 def predict(network: Network, states: Tensor, *, segmented: bool) -> Tensor:

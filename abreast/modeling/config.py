@@ -1,11 +1,12 @@
 """The one configuration that describes every supported family, and the parts added to it."""
 
+import copy
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from transformers import PreTrainedConfig
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _SHIM = "abreast_classes"
 
@@ -82,7 +83,13 @@ class AbreastConfig(PreTrainedConfig):
 
     def __post_init__(self, **kwargs: Any) -> None:
         check_format("This checkpoint", self.format_version, FORMAT_VERSION)
+        self.format_version = FORMAT_VERSION  # Each format only adds to the one before.
         super().__post_init__(**kwargs)
+
+    def changed(self, **changes: Any) -> Self:
+        changed = copy.copy(self)
+        changed.update(changes)
+        return changed
 
     @property
     def output_size(self) -> int:

@@ -10,7 +10,7 @@ from . import backend as stages
 from .backend import Array, Backend, Encoded
 from .network import Queries
 from .search_settings import SearchSettings
-from .segments import DELETE, END
+from .segments import DELETE, END, is_narrow
 from .shortlist import Candidates
 
 Bans = tuple[np.ndarray, np.ndarray, np.ndarray]  # Rows, lanes and tokens that a step may not choose.
@@ -51,8 +51,9 @@ class Decoding:
         self.backend = backend
         self.settings = settings
         self.segmented = segmented = settings.num_segments > 1
+        self.narrow = narrow = is_narrow(backend.config, settings.num_segments)
         self.states, self.mask, self.domains = encoded
-        self.memory = backend.run(stages.remember, backend.transform(encoded), segmented=segmented)
+        self.memory = backend.run(stages.remember, backend.transform(encoded), segmented=segmented, narrow=narrow)
         self.past = [(keys[:, :, :0], values[:, :, :0]) for keys, values in self.memory]
         self.sentences = np.arange(len(sources))  # Which sentence each remaining row is.
         self.owners: Any = slice(None)  # The row of each of the last step's states.
@@ -64,7 +65,7 @@ class Decoding:
 
     def advance(self, queries: Queries) -> Array:
         """Feeds the queries, and returns the decoder's states for them."""
-        states, self.past = self.backend.run(stages.step, queries, self.memory, self.past)
+        states, self.past = self.backend.run(stages.step, queries, self.memory, self.past, narrow=self.narrow)
         if queries.packing is None:
             return self.backend.adapt(states, self.domains)
         self.owners = queries.packing.rows

@@ -1,6 +1,5 @@
 """What domain transformation networks (Wang, Wang, Shi, Li and Tu, AAAI 2020) add to the network."""
 
-import copy
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -27,12 +26,6 @@ class ZeroLinear(Linear):
             initialization.zeros_(weight)
 
 
-def _changed(config: AbreastConfig, **changes: Any) -> AbreastConfig:
-    changed = copy.copy(config)
-    changed.update(changes)
-    return changed
-
-
 class Domain(nn.Module):
     """One more encoder layer, an adapter on the decoder's result, and this domain's share of the router.
 
@@ -44,8 +37,8 @@ class Domain(nn.Module):
     def __init__(self, config: AbreastConfig) -> None:
         super().__init__()
         # A norm after the block would change the states from the start.
-        self.transformation = EncoderLayer(_changed(config, pre_norm=True))
-        plain = _changed(config, pre_norm=True, gated_ffn=False, activation="relu")
+        self.transformation = EncoderLayer(config.changed(pre_norm=True))
+        plain = config.changed(pre_norm=True, gated_ffn=False, activation="relu")
         self.adapter = FeedForward(plain, config.hidden_size)
         for block in self.blocks():
             block.output = ZeroLinear(block.output.in_features, config.hidden_size, config.linear_bias)

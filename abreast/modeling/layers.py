@@ -17,6 +17,7 @@ from .operations import (
     attention_weights,
     cast_once,
     look_up_bias,
+    merge_update,
     updated_linear,
 )
 from .packing import Packing, pack, spread
@@ -36,6 +37,11 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 
 def make_norm(config: AbreastConfig) -> nn.Module:
     return (nn.RMSNorm if config.rms_norm else nn.LayerNorm)(config.hidden_size, eps=config.norm_epsilon)
+
+
+def with_hidden_row(table: Tensor) -> Tensor:
+    """A table of attention biases, from the rows of the relations that are not HIDDEN."""
+    return functional.pad(table, (0, 0, 1, 0), value=HIDDEN_BIAS)
 
 
 class LowRankUpdate(nn.Module):
@@ -59,6 +65,10 @@ class Linear(nn.Linear):
     def __init__(self, inputs: int, outputs: int, bias: bool) -> None:
         super().__init__(inputs, outputs, bias)
         self.segment_update = None
+
+    def matrix(self, segmented: bool) -> Tensor:
+        update = self.segment_update
+        return merge_update(self.weight, update.down, update.up) if segmented and update else self.weight
 
     def forward(self, states: Tensor, segmented: bool = False) -> Tensor:
         if segmented and self.segment_update is not None:
@@ -218,7 +228,7 @@ class Stack(nn.Module):
         """The bias of each self-attention relation: [relations, heads], or one column for all heads."""
         if self.position_bias is None:
             return self.mask_table()
-        return functional.pad(self.position_bias.weight, (0, 0, 1, 0), value=HIDDEN_BIAS)
+        return with_hidden_row(self.position_bias.weight)
 
     def biases(self, relations: Tensor, table: Tensor) -> list[Tensor]:
         """One bias for each layer. A table with `heads` columns or fewer serves all the layers."""

@@ -111,11 +111,17 @@ class Network(PreTrainedModel):
             states = self._run_layer(layer, states, bias, packing)
         return spread(encoder.final_norm(states), packing)
 
-    def remember(self, states: Tensor, segmented: bool = False) -> list[KeysValues]:
+    def _pick_decoder(self, narrow: bool) -> Stack:
+        if not narrow:
+            return self.decoder
+        assert self.segments is not None and self.segments.narrow is not None
+        return self.segments.narrow
+
+    def remember(self, states: Tensor, segmented: bool = False, narrow: bool = False) -> list[KeysValues]:
         """Each decoder layer's cross-attention keys and values, which stay the same for a whole sentence."""
-        heads, states = self.decoder.heads, cast_once(states)
-        pairs = [layer.cross_attention.keys_and_values(states, segmented) for layer in self.decoder.layers]  # type: ignore[operator, union-attr]
-        return [(split_heads(keys, heads), split_heads(values, heads)) for keys, values in pairs]
+        decoder, states = self._pick_decoder(narrow), cast_once(states)
+        pairs = [layer.cross_attention.keys_and_values(states, segmented) for layer in decoder.layers]  # type: ignore[operator, union-attr]
+        return [(split_heads(keys, decoder.heads), split_heads(values, decoder.heads)) for keys, values in pairs]
 
     def decode(
         self,
@@ -123,16 +129,17 @@ class Network(PreTrainedModel):
         memory: Sequence[KeysValues],
         past: Sequence[KeysValues] | None = None,
         maps: list[Tensor] | None = None,
+        narrow: bool = False,
     ) -> tuple[Tensor, list[KeysValues]]:
         """The decoder's states, and `past` grown by these queries. Cross-attention weights are added to `maps`."""
-        decoder = self.decoder
+        decoder = self._pick_decoder(narrow)
         states = decoder.enter(self.get_target_embeddings()(queries.tokens), queries.positions)
         tables = decoder.self_table(), decoder.mask_table()
         segmented = queries.offsets is not None
         if segmented:
             assert self.segments is not None
             states = states + queries.offsets
-            tables = self.segments.extend_tables(*tables)
+            tables = tables if narrow else self.segments.extend_tables(*tables)
         self_biases = decoder.biases(queries.self_relations, tables[0])
         cross_biases = decoder.biases(queries.cross_relations, tables[1])
         present = []

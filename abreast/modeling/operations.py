@@ -75,6 +75,10 @@ def attention_weights(query: Tensor, keys: Tensor, bias: Tensor, heads: int, sca
     return torch.softmax((scores if scale == 1 else scores * scale) + bias, -1)
 
 
+def merge_update(weight: Tensor, down: Tensor, up: Tensor) -> Tensor:
+    return weight.float() + up.float() @ down.float()
+
+
 @_exportable
 def updated_linear(states: Tensor, weight: Tensor, bias: Tensor | None, down: Tensor, up: Tensor) -> Tensor:
     """A linear map whose matrix is `weight + up @ down`."""

@@ -12,6 +12,7 @@ from transformers import initialization
 from . import segment_layout as layout
 from .config import AbreastConfig
 from .layers import Linear, LowRankUpdate, Stack
+from .narrow_decoder import NarrowDecoder
 
 END, DELETE = 0, 1  # Their token ids follow the vocabulary's.
 
@@ -28,6 +29,7 @@ class SegmentSettings:
     anchors: bool = True  # Whether each segment translates a span of the source. Without them, it is the paper's model.
     rank: int = 64  # Of the updates to the decoder's matrices. With 0 there are none, and the base itself must learn.
     cut_price: float = 24.0  # How many steps a cut that is sure to go wrong would have to save, at K=2.
+    narrow_from: int | None = None  # From this K on, the narrow decoder writes the segments. With None there is none.
 
     # Set by training: the languages, and the tokens by which a search knows them.
     trained: bool = False
@@ -44,6 +46,12 @@ class SegmentSettings:
     def price(self, num_segments: int) -> float:
         """Whoever allows more segments wants more speed, and so takes riskier cuts."""
         return self.cut_price / math.sqrt(max(num_segments - 1, 1))
+
+
+def is_narrow(config: AbreastConfig, num_segments: int) -> bool:
+    """Whether a search with this K writes its segments with the narrow decoder."""
+    first = (config.segments or {}).get("narrow_from")
+    return first is not None and num_segments >= max(first, 2)
 
 
 def _matrix(outputs: int, inputs: int) -> nn.Parameter:
@@ -96,6 +104,8 @@ class Segments(nn.Module):
         self.span_bias = _matrix(math.prod(layout.SPAN_SHAPE), columns) if settings.anchors else None
         self.anchor = _matrix(width, 2 * width) if settings.anchors else None
         self.cut_scorer = CutScorer(width) if settings.anchors else None
+        with initialization.no_init_weights():
+            self.narrow = None if settings.narrow_from is None else NarrowDecoder(config, settings.anchors)
         self.register_buffer("word_starts", torch.ones(config.vocab_size, dtype=torch.bool))
         for linear in [module for module in decoder.modules() if isinstance(module, Linear)]:
             sizes = linear.in_features, linear.out_features

@@ -26,6 +26,10 @@ def is_segment_weight(name: str) -> bool:
     return name.startswith("segments.") or ".segment_update." in name
 
 
+def is_narrow_weight(name: str) -> bool:
+    return name.startswith("segments.narrow.")
+
+
 def _build(model: Network, settings: SegmentSettings) -> Segments:
     model.config.segments = asdict(settings)
     model.segments = Segments(model.config, model.decoder)

@@ -60,7 +60,9 @@ class Packed:
         padded = [pad([row[i] for row in packed], filler) for i, filler in enumerate(fillers)]
         return cls(rows, padded[0][1], *(values for values, _ in padded))
 
-    def decode(self, model: AbreastForTranslation, states: Tensor, transformed: Tensor, mask: np.ndarray) -> Tensor:
+    def decode(
+        self, model: AbreastForTranslation, states: Tensor, transformed: Tensor, mask: np.ndarray, narrow: bool = False
+    ) -> Tensor:
         """The decoder's states for all lanes at once, given the encoder's before and after any domain's layer."""
         assert model.segments is not None
         settings = SegmentSettings(**model.config.segments or {})
@@ -82,4 +84,4 @@ class Packed:
         places = self.lanes, self.positions
         own = layout.lane_relations(model.config, len(settings.start), places, places) * self.real[:, None, :]
         queries = Queries(*map(model.tensor, (self.tokens, self.positions, own, cross)))._replace(offsets=offsets)
-        return model.decode(queries, model.remember(transformed, segmented=True))[0]
+        return model.decode(queries, model.remember(transformed, segmented=True, narrow=narrow), narrow=narrow)[0]

@@ -7,6 +7,7 @@ from torch import Tensor
 from ..modeling.addons import is_base_weight
 from ..modeling.layers import Attention, Block, Linear
 from ..modeling.model import AbreastForTranslation
+from ..modeling.segments_setup import is_narrow_weight
 
 _BIAS_SCALE = 80.0  # Attention biases and logits must move by whole units.
 _VECTOR_SCALE = 20.0
@@ -25,6 +26,7 @@ def natural_scales(model: AbreastForTranslation) -> dict[str, float]:
         embedding *= config.hidden_size**0.5
     scales = {
         **dict.fromkeys(["neighbour_bias", "span_bias", "end_bias"], _BIAS_SCALE),
+        **dict.fromkeys(["narrow.self_bias", "narrow.cross_bias"], _BIAS_SCALE / 4),  # They start trained.
         **dict.fromkeys(["opening", "running"], _VECTOR_SCALE * embedding),
         "ends": _VECTOR_SCALE * model.output_weight().detach().float().std().item(),
         "anchor": 2 * embedding * (2 * config.hidden_size) ** -0.5,
@@ -36,7 +38,8 @@ def natural_scales(model: AbreastForTranslation) -> dict[str, float]:
         matrices = {
             name: weight for name, weight in model.named_parameters() if weight.ndim > 1 and weight.requires_grad
         }
-        scales |= {name: weight.std().item() for name, weight in matrices.items() if is_base_weight(name)}
+        whole = [name for name in matrices if is_base_weight(name) or is_narrow_weight(name)]
+        scales = {name: matrices[name].std().item() for name in whole} | scales
     for name, module in model.named_modules():
         if isinstance(module, Linear) and module.segment_update is not None:
             scales[f"{name}.segment_update.up"] = module.weight.detach().float().std().item() * module.in_features**0.5

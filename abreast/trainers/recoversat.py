@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+from tqdm import tqdm
 from transformers.utils import logging
 
 from ..modeling.backend import pad
@@ -16,12 +17,13 @@ from ..modeling.cuts import Boundaries, previous_tokens, score_cuts, source_word
 from ..modeling.model import IGNORED, AbreastForTranslation
 from ..modeling.search_settings import SearchSettings
 from ..modeling.segments import CROSSING, DEPARTURE, LOG_LENGTH, SegmentSettings
-from ..modeling.segments_setup import add_segments, is_segment_weight
+from ..modeling.segments_setup import add_segments, is_narrow_weight, is_segment_weight
 from ..tokenization.languages import LanguagePair
 from ..tokenization.segments import find_word_starts, word_edges
 from .base import AbreastTrainer, Batch
 from .collator import PairCollator
 from .losses import Candidates, token_losses
+from .narrowing import make_narrow_decoder
 from .packing import NOWHERE, Packed
 from .pairs import tokenize_pairs
 from .rates import natural_scales
@@ -32,6 +34,7 @@ logger = logging.get_logger(__name__)
 
 _ENOUGH_PAIRS = 40_000  # A smaller set is read again until about so many pairs have been seen.
 _COUNTED_PAIRS = 20_000  # Enough to know the common tokens.
+_WATCHED_PAIRS = 768  # Enough to know which heads and units a narrow decoder needs.
 _CUT_LOSS_WEIGHT = 0.1  # The scorer shares no weight with the decoder, so this matters only to gradient clipping.
 
 
@@ -68,7 +71,8 @@ class RecoverSATTrainer(AbreastTrainer):
             processing_class, **options,
         )  # fmt: skip
         args = self.args
-        self.frozen = not (model.config.family is None if args.train_base is None else args.train_base)
+        trains_base = model.config.family is None if args.train_base is None else args.train_base
+        self.frozen = args.narrow_from is not None or not trains_base
         self.languages = processing_class and LanguagePair(
             processing_class, model.config, model.generation_config, args.src_lang, args.tgt_lang
         )
@@ -77,10 +81,12 @@ class RecoverSATTrainer(AbreastTrainer):
             size = len(self.train_dataset) if hasattr(self.train_dataset, "__len__") else _ENOUGH_PAIRS
             args.num_train_epochs = min(max(_ENOUGH_PAIRS // size, 1), 4)
         self._set_up_segments(model)
-        for name, weight in model.named_parameters():
-            weight.requires_grad_(not self.frozen or is_segment_weight(name))
         self.teacher = teacher.to(args.device).eval() if teacher else model if self.frozen else None
         self.common = self._common_tokens()
+        self._set_up_narrow_decoder(model)
+        learns = is_segment_weight if args.narrow_from is None else is_narrow_weight
+        for name, weight in model.named_parameters():
+            weight.requires_grad_(not self.frozen or learns(name))
         self.rate_scales = natural_scales(model)
 
     def prepare_part(self, dataset: Any) -> Any:
@@ -106,7 +112,14 @@ class RecoverSATTrainer(AbreastTrainer):
         if config.num_segments > wanted.max_segments:
             raise ValueError(f"num_segments is {config.num_segments}, but max_segments is {wanted.max_segments}.")
         own = SegmentSettings(**config.segments or {})
-        if model.segments is not None and own.shape() == wanted.shape():
+        if args.narrow_from is not None:
+            if not own.trained or own.anchors != wanted.anchors or args.narrow_from > own.max_segments:
+                raise ValueError(
+                    f"narrow_from needs a model whose segments are trained, by the {args.recipe} recipe and for K="
+                    f"{args.narrow_from} or more. Train those first, and give the result as the model."
+                )
+            wanted = own
+        elif model.segments is not None and own.shape() == wanted.shape():
             wanted = own
         else:
             if model.segments is not None:
@@ -132,6 +145,27 @@ class RecoverSATTrainer(AbreastTrainer):
             known = {"start": list(start), "source_tail": [config.eos_token_id]}
         self.settings = replace(wanted, trained=True, **known)
         config.segments = asdict(self.settings)
+
+    def _set_up_narrow_decoder(self, model: AbreastForTranslation) -> None:
+        """A narrow decoder goes on learning if it is asked for, and is dropped if what it builds on will change."""
+        segments, first = model.segments, self.args.narrow_from
+        assert segments is not None
+        if self.train_dataset is None:
+            return
+        if first is None and segments.narrow is not None:
+            logger.warning("The narrow decoder would not fit the new segments. To get one again, use narrow_from next.")
+            segments.narrow = None
+        elif first is not None and segments.narrow is None:
+            rows = [*islice(self.train_dataset, _COUNTED_PAIRS)]
+            rows = sorted(rows[:: max(len(rows) // _WATCHED_PAIRS, 1)], key=lambda row: len(row["labels"]))
+            size = self.args.per_device_train_batch_size
+            starts = tqdm(range(0, len(rows), size), desc="Narrowing", unit=" batches", delay=2)
+            batches = (self._prepare_inputs(self.data_collator(rows[at : at + size])) for at in starts)
+            model.eval().requires_grad_(False)
+            losses = (self.summed_losses(model, batch)["translation"] for batch in batches)
+            segments.narrow = make_narrow_decoder(model, self.settings.anchors, losses)
+        self.settings = replace(self.settings, narrow_from=first)
+        model.config.segments = asdict(self.settings)
 
     def _common_tokens(self) -> np.ndarray | None:
         """A frozen base keeps the rest of its vocabulary in order by itself."""
@@ -173,9 +207,8 @@ class RecoverSATTrainer(AbreastTrainer):
 
     def summed_losses(self, model: AbreastForTranslation, batch: Batch) -> Mapping[str, Tensor]:
         if self.frozen:  # Dropout costs much on a CPU, and the updates are too small to need it.
-            model.encoder.eval()
-            model.decoder.eval()
-            model.domains.eval()
+            for part in (model.encoder, model.decoder, model.domains, model.segments):
+                part.eval()  # type: ignore[union-attr]
         pairs, targets, randoms = self._read(batch)
         mask = batch["attention_mask"].bool().cpu().numpy()
         states = model.encode_source(batch["input_ids"], batch["attention_mask"])
@@ -198,7 +231,8 @@ class RecoverSATTrainer(AbreastTrainer):
             self._domain(model, batch), batch["input_ids"], batch["attention_mask"], len(mask)
         )
         transformed = model.transform_source(states, mask, domains)
-        decoded = model.adapt_target(packed.decode(model, states, transformed, mask), domains)
+        narrow = self.args.narrow_from is not None and self.settings.narrow_from is not None
+        decoded = model.adapt_target(packed.decode(model, states, transformed, mask, narrow), domains)
         scores = candidates.log_probabilities(model, decoded[rows, columns], rows, True)
         teacher = None
         if self.teacher is not None and self.args.distillation_weight:
@@ -210,7 +244,7 @@ class RecoverSATTrainer(AbreastTrainer):
         losses, excess = token_losses(
             scores, labels, teacher, shares, self.args.label_smoothing_factor, candidates.common
         )
-        if not self.settings.anchors:
+        if not self.settings.anchors or self.args.narrow_from is not None:
             return {"translation": losses.sum()}
         harm = np.zeros((len(pairs), self.settings.max_segments + 1), np.float32)
         np.add.at(harm, (rows, packed.seams[rows, columns]), excess.cpu().numpy())

@@ -23,6 +23,9 @@ class RecoverSATTrainingArguments(AbreastTrainingArguments):
         None, "Train all weights, not updates to a frozen base. By default, only for a model built from a config."
     )
     rank: int = option(64, "The rank of the updates to a frozen base's decoder.")
+    narrow_from: int | None = option(
+        None, "For a model with trained segments: train only a decoder of half the width, which serves this K and up."
+    )
     random_splits: float | None = option(
         None, "The chance of cutting at random at the first step. It falls to 0 by the last. By recipe: 0.25 or 1."
     )
@@ -54,4 +57,8 @@ class RecoverSATTrainingArguments(AbreastTrainingArguments):
                 setattr(self, name, default)
         self.check_shares(*RECIPES[self.recipe], "distillation_weight")
         self.check_least(max_segments=2, rank=1, softmax_size=0)
+        if self.narrow_from is not None and not 2 <= self.narrow_from <= self.max_segments:
+            raise ValueError(f"narrow_from must lie between 2 and max_segments, not {self.narrow_from}.")
+        if self.narrow_from is not None and self.train_base:
+            raise ValueError("narrow_from trains only the narrow decoder, so it cannot go with train_base.")
         super().__post_init__()
