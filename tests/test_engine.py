@@ -83,7 +83,7 @@ def test_a_shortlist_allows_each_sentence_only_its_own_tokens(family, beams):
     assert any(token >= 24 for [best] in found for token in best.tokens)
 
 
-@pytest.mark.parametrize(("beams", "segments"), [(1, 1), (3, 1), (1, 4)])
+@pytest.mark.parametrize(("beams", "segments"), [(1, 1), (3, 1), (1, 4), (1, 6)])
 def test_on_t5_small_a_result_is_the_same_to_the_bit_in_any_batch(beams, segments):
     model = load_model(T5_SMALL)
     if segments > 1:

@@ -19,8 +19,12 @@ def outputs_of(folder):
     inputs = tokenizer(TEXT, return_tensors="pt")
     segmented = model.generate(**inputs, num_segments=2, first_tokens=[7, 9], return_segments=True, max_new_tokens=8)
     aligner = abreast.Aligner.from_pretrained(folder, src_lang="en", tgt_lang="de", engine="torch")
+    added = {}
+    if model.segments.narrow is not None:
+        narrow = model.generate(**inputs, num_segments=3, first_tokens=[7, 9, 8], return_segments=True)
+        added["narrow"] = [score for segment in narrow.segments[0] for score in segment.scores[1:4]]
     with torch.no_grad():
-        return {
+        return added | {
             "logits": model(**inputs, labels=inputs.input_ids).logits[0, -1, :8].tolist(),
             "domain": model(**inputs, labels=inputs.input_ids, domain="law").logits[0, -1, :8].tolist(),
             "segments": [score for segment in segmented.segments[0] for score in segment.scores[1:4]],

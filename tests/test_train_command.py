@@ -50,6 +50,19 @@ def test_from_a_checkpoint_to_a_segmented_model(family, recipe, tmp_path, capsys
     assert {"bleu", "chrf", "repetition", "omission"} == report["K=1"].keys() < report["K=2"].keys()
 
 
+def test_a_second_stage_adds_a_narrow_decoder_that_the_engine_runs(tmp_path, capsys):
+    base, corpus = save_small_base("mbart", tmp_path / "base"), write_corpus(tmp_path / "pairs.jsonl")
+    flags = "--distill", "false", "--recipe", "paper"
+    assert train(base, corpus, tmp_path / "early", *flags, "--narrow-from", 3) == 1
+    assert "Train those first" in capsys.readouterr().err
+    assert train(base, corpus, tmp_path / "one", *flags) == 0
+    assert train(tmp_path / "one", corpus, tmp_path / "two", *flags, "--narrow-from", 3) == 0
+    model = abreast.RecoverSATForTranslation.from_pretrained(base, addon=tmp_path / "two" / "segments.safetensors")
+    assert model.segments.narrow.heads < model.decoder.heads
+    translate = pipeline("translation", model=model, tokenizer=str(base), engine="onnx")
+    assert "translation_text" in translate(SOURCES[0], num_segments=3)[0]
+
+
 def test_a_second_run_resumes_and_another_job_is_refused(tmp_path, capsys):
     base, corpus = save_small_base("t5", tmp_path / "base"), write_corpus(tmp_path / "pairs.jsonl")
     flags = base, corpus, tmp_path / "out", "--distill", "false", "--recipe", "paper"

@@ -16,7 +16,7 @@ from ..engine.inference import as_core
 from ..metrics.aer import alignment_scores
 from ..modeling import forced
 from ..modeling.alignment_head import AlignmentHead, AlignmentHeadConfig, Reading
-from ..modeling.backend import Backend, TorchBackend
+from ..modeling.backend import Backend, TorchBackend, unpad
 from ..modeling.model import IGNORED, AbreastForTranslation
 from ..modeling.network import Queries
 from .alignment_arguments import AlignmentTrainingArguments
@@ -40,7 +40,7 @@ def _read_frozen(backend: Backend, config: AlignmentHeadConfig, batch: Batch) ->
     backend.network.encoder.eval()
     backend.network.decoder.eval()
     tokens, mask = batch["input_ids"], batch["attention_mask"]
-    states = backend.encode([ids[real].tolist() for ids, real in zip(tokens, mask, strict=True)]).states
+    states = backend.encode(unpad(tokens, mask, backend.config.pad_token_id)).states
     inputs = tokens, states, Queries(*batch["queries"]), forced.Pools(*batch["pools"])
     if not isinstance(backend, TorchBackend):
         inputs = tree_map_only(Tensor, Tensor.numpy, inputs)
