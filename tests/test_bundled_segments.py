@@ -50,10 +50,11 @@ def test_one_word_lines_are_not_cut_and_long_ones_are(translate):
     assert all(word in request.pair.decode(found.tokens) for word in ("Hafen", "Restaurant", "Kinder", "Kaffee"))
 
 
-def test_batch_mates_change_nothing(translate):
+@pytest.mark.parametrize("num_segments", [3, 6])
+def test_batch_mates_change_nothing(translate, num_segments):
     sources = [REPORT, "Mind the step.", *CHAT, LONG, REPORT.replace("Tuesday", "a rainy Friday")]
-    alone = [texts(translate, [source], num_segments=3)[0] for source in sources]
-    assert texts(translate, sources, num_segments=3) == alone
+    alone = [texts(translate, [source], num_segments=num_segments)[0] for source in sources]
+    assert texts(translate, sources, num_segments=num_segments) == alone
 
 
 def test_the_view_has_a_column_for_each_segment(translate):

@@ -20,9 +20,8 @@ def trainer_for(model, folder, pairs=None, **overrides):
 
 
 def scores_of(model, num_segments):
-    result = model.generate(
-        **batch_for(model, lengths=(9, 21)), num_segments=num_segments, guard=False, return_segments=True
-    )
+    exactly = {"num_segments": num_segments, "first_tokens": [None] * num_segments}
+    result = model.generate(**batch_for(model, lengths=(9, 21)), **exactly, return_segments=True)
     return [score for segments in result.segments for segment in segments for score in segment.scores[:4]]
 
 
@@ -58,6 +57,14 @@ def test_only_it_learns_and_only_its_k_change(tmp_path):
 
     learned = scores_of(model, 3)
     assert scores_of(trainer_for(model, tmp_path).model, 3) == learned  # A second run goes on from the first.
+
+
+def test_a_sentence_with_few_segments_keeps_the_whole_decoder(tmp_path):
+    model = segmented_model(anchors=False)
+    options = batch_for(model, lengths=(6, 21)) | {"num_segments": 5, "guard": False, "return_segments": True}
+    before = model.generate(**options).segments
+    short, long = trainer_for(model, tmp_path).model.generate(**options).segments
+    assert (len(short), len(long)) == (2, 5) and short == before[0] and long != before[1]
 
 
 def test_it_learns_a_toy_task(tmp_path):

@@ -15,6 +15,7 @@ from ..modeling.domains import GENERAL
 from ..modeling.network import Network, Queries
 from ..modeling.search import search
 from ..modeling.search_settings import SearchSettings
+from ..modeling.segments import is_narrow
 
 SENTENCES = (
     "The committee said on Tuesday that it would publish its report, which runs to 214 pages, before the summer.",
@@ -34,31 +35,38 @@ class _Trace:
     """One sentence's decoding: each step's input, and the float model's log-probabilities after it."""
 
     source: Sequence[int]
-    segmented: bool
+    num_segments: int
     steps: list[tuple[Queries, np.ndarray]] = field(default_factory=list)
 
 
 class _Recorder(TorchBackend):
-    def __init__(self, network: Network, source: Sequence[int], domain: int, traces: list[_Trace]) -> None:
+    def __init__(self, network: Network, source: Sequence[int], domain: int, num_segments: int) -> None:
         super().__init__(network)
-        self.source, self.domain, self.traces = source, domain, traces
+        self.source, self.domain, self.num_segments = source, domain, num_segments
+        self.traces: list[_Trace] = []
 
     def run(self, stage: Stage, *inputs: Any, **options: Any) -> Any:
-        result = super().run(stage, *inputs, **options)
         if stage is stages.remember:
-            self.traces.append(_Trace(self.source, options["segmented"]))
-        elif stage is stages.step:
+            self.traces.append(_Trace(self.source, self.num_segments if options["segmented"] else 1))
+        if "narrow" in options:  # However few segments these sentences get, the decoder for this K must be checked.
+            options["narrow"] = is_narrow(self.config, self.traces[-1].num_segments)
+        result = super().run(stage, *inputs, **options)
+        if stage is stages.step:
             trace = self.traces[-1]
             queries = tree_map_only(np.ndarray, np.copy, tree_map_only(torch.Tensor, self.numpy, inputs[0]))
-            scores = super().run(stages.predict, self.adapt(result[0], [self.domain]), segmented=trace.segmented)
+            states = self.adapt(result[0], [self.domain])
+            scores = super().run(stages.predict, states, segmented=trace.num_segments > 1)
             trace.steps.append((queries, self.numpy(scores)))
         return result
 
 
 def divergence(engine: Backend, sources: Sequence[Sequence[int]], settings: SearchSettings) -> float:
-    """The worst of the general path's divergence and each domain's."""
-    domains = range(GENERAL, len(engine.network.domains))
-    return float(np.max([_divergence(engine, sources, settings, domain) for domain in domains]))
+    """The worst of the general path's divergence and each domain's, with each decoder that segments may use."""
+    domains, most = range(GENERAL, len(engine.network.domains)), settings.num_segments
+    searches = [
+        replace(settings, num_segments=count) for count in {most, 2 if is_narrow(engine.config, most) else most}
+    ]
+    return float(np.max([_divergence(engine, sources, one, domain) for one in searches for domain in domains]))
 
 
 def _divergence(engine: Backend, sources: Sequence[Sequence[int]], settings: SearchSettings, domain: int) -> float:
@@ -70,13 +78,15 @@ def _divergence(engine: Backend, sources: Sequence[Sequence[int]], settings: Sea
     traces: list[_Trace] = []
     for source in sources:
         source = [*source[: most - 2], *source[-2:]] if len(source) > most else source
-        search(_Recorder(engine.network, source, domain, traces), [source], settings, [domain])
+        recorder = _Recorder(engine.network, source, domain, settings.num_segments)
+        search(recorder, [source], settings, [domain])
+        traces += recorder.traces
 
     divergences = []
     for trace in traces:
-        chosen = settings if trace.segmented else replace(settings, num_segments=1)
+        chosen = replace(settings, num_segments=trace.num_segments)
         decoding = Decoding(engine, [trace.source], chosen, engine.encode([trace.source], [domain]))
         for queries, expected in trace.steps:
-            actual = engine.run(stages.predict, decoding.advance(queries), segmented=trace.segmented)
+            actual = engine.run(stages.predict, decoding.advance(queries), segmented=decoding.segmented)
             divergences.append((np.exp(expected) * (expected - engine.numpy(actual))).sum(-1).mean())
     return float(np.mean(divergences))

@@ -63,7 +63,7 @@ def search_segments(
     # Only sentences with equally many lanes share a batch, so that each has the cache layout that it would have alone.
     for lanes in {len(plan.caps) for plan in plans} - {1}:
         group = [i for i, plan in enumerate(plans) if len(plan.caps) == lanes]
-        written = _write(decoding(group, settings), [plans[i] for i in group], part)
+        written = _write(decoding(group, replace(settings, num_segments=lanes)), [plans[i] for i in group], part)
         for i, segments in zip(group, written, strict=True):
             if settings.guard and guard.is_doubtful(segments, plans[i].expected):
                 rejected[i] = segments

@@ -29,7 +29,7 @@ class SegmentSettings:
     anchors: bool = True  # Whether each segment translates a span of the source. Without them, it is the paper's model.
     rank: int = 64  # Of the updates to the decoder's matrices. With 0 there are none, and the base itself must learn.
     cut_price: float = 24.0  # How many steps a cut that is sure to go wrong would have to save, at K=2.
-    narrow_from: int | None = None  # From this K on, the narrow decoder writes the segments. With None there is none.
+    narrow_from: int | None = None  # The narrow decoder, if any, writes sentences of this many segments or more.
 
     # Set by training: the languages, and the tokens by which a search knows them.
     trained: bool = False
@@ -49,7 +49,7 @@ class SegmentSettings:
 
 
 def is_narrow(config: AbreastConfig, num_segments: int) -> bool:
-    """Whether a search with this K writes its segments with the narrow decoder."""
+    """Whether the narrow decoder writes a sentence with so many segments."""
     first = (config.segments or {}).get("narrow_from")
     return first is not None and num_segments >= max(first, 2)
 

@@ -24,7 +24,7 @@ class RecoverSATTrainingArguments(AbreastTrainingArguments):
     )
     rank: int = option(64, "The rank of the updates to a frozen base's decoder.")
     narrow_from: int | None = option(
-        None, "For a model with trained segments: train only a decoder of half the width, which serves this K and up."
+        None, "After the segments: train only a decoder of half the width, for sentences of this many or more."
     )
     random_splits: float | None = option(
         None, "The chance of cutting at random at the first step. It falls to 0 by the last. By recipe: 0.25 or 1."
