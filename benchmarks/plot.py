@@ -27,7 +27,7 @@ def main(single_file: str, bulk_file: str, picture: str) -> None:
         panel.plot(*zip(*ours.values(), strict=True), "o-", label="abreast")
         panel.plot(*zip(*peers.values(), strict=True), "s", color="gray")
         for index, (name, place) in enumerate((ours | peers).items()):
-            left = index < 3  # The larger K crowd together, so the labels share out the two sides.
+            left = index < 2  # The K crowd together, so the labels share out the two sides.
             side = {"xytext": (-6 if left else 6, -3), "ha": "right" if left else "left"}
             panel.annotate(name, place, textcoords="offset points", fontsize=8, **side)
         panel.set(title=title, xlabel="ms a sentence", xscale="log")

@@ -59,12 +59,13 @@ def test_only_it_learns_and_only_its_k_change(tmp_path):
     assert scores_of(trainer_for(model, tmp_path).model, 3) == learned  # A second run goes on from the first.
 
 
-def test_a_sentence_with_few_segments_keeps_the_whole_decoder(tmp_path):
+def test_a_sentence_with_few_segments_or_many_tokens_keeps_the_whole_decoder(tmp_path):
     model = segmented_model(anchors=False)
-    options = batch_for(model, lengths=(6, 21)) | {"num_segments": 5, "guard": False, "return_segments": True}
+    options = batch_for(model, lengths=(6, 21, 110)) | {"num_segments": 5, "guard": False, "return_segments": True}
     before = model.generate(**options).segments
-    short, long = trainer_for(model, tmp_path).model.generate(**options).segments
-    assert (len(short), len(long)) == (2, 5) and short == before[0] and long != before[1]
+    short, middling, long = trainer_for(model, tmp_path).model.generate(**options).segments
+    assert [*map(len, before)] == [2, 5, 5]
+    assert short == before[0] and middling != before[1] and long == before[2]
 
 
 def test_it_learns_a_toy_task(tmp_path):

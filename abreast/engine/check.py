@@ -49,7 +49,7 @@ class _Recorder(TorchBackend):
         if stage is stages.remember:
             self.traces.append(_Trace(self.source, self.num_segments if options["segmented"] else 1))
         if "narrow" in options:  # However few segments these sentences get, the decoder for this K must be checked.
-            options["narrow"] = is_narrow(self.config, self.traces[-1].num_segments)
+            options["narrow"] = is_narrow(self.config, self.traces[-1].num_segments, len(self.source))
         result = super().run(stage, *inputs, **options)
         if stage is stages.step:
             trace = self.traces[-1]

@@ -51,7 +51,7 @@ class Decoding:
         self.backend = backend
         self.settings = settings
         self.segmented = segmented = settings.num_segments > 1
-        self.narrow = narrow = is_narrow(backend.config, settings.num_segments)
+        self.narrow = narrow = is_narrow(backend.config, settings.num_segments, max(map(len, sources)))
         self.states, self.mask, self.domains = encoded
         self.memory = backend.run(stages.remember, backend.transform(encoded), segmented=segmented, narrow=narrow)
         self.past = [(keys[:, :, :0], values[:, :, :0]) for keys, values in self.memory]

@@ -1,5 +1,6 @@
 """RecoverSAT's search, over either back end: all of a sentence's segments advance together, one token a step."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -17,7 +18,7 @@ from .decoding import Decoding, Hypothesis, Segment
 from .network import Network, Queries
 from .packing import Packing
 from .search_settings import SearchSettings
-from .segments import DELETE, END, SegmentSettings
+from .segments import DELETE, END, SegmentSettings, is_narrow
 from .segments_setup import check_languages, segment_settings
 
 Greedy = Callable[[Decoding, np.ndarray], list[list[Hypothesis]]]
@@ -61,8 +62,11 @@ def search_segments(
     results: dict[int, Hypothesis] = {}
     rejected: dict[int, list[Segment]] = {}
     # Only sentences with equally many lanes share a batch, so that each has the cache layout that it would have alone.
-    for lanes in {len(plan.caps) for plan in plans} - {1}:
-        group = [i for i, plan in enumerate(plans) if len(plan.caps) == lanes]
+    groups = defaultdict(list)
+    for i, plan in enumerate(plans):
+        if (lanes := len(plan.caps)) > 1:
+            groups[lanes, is_narrow(backend.config, lanes, len(sources[i]))].append(i)
+    for (lanes, _), group in groups.items():
         written = _write(decoding(group, replace(settings, num_segments=lanes)), [plans[i] for i in group], part)
         for i, segments in zip(group, written, strict=True):
             if settings.guard and guard.is_doubtful(segments, plans[i].expected):

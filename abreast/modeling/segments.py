@@ -20,6 +20,8 @@ END, DELETE = 0, 1  # Their token ids follow the vocabulary's.
 # makes the decoder depart from the left-to-right translation; and the log of how many tokens the word becomes.
 CROSSING, DEPARTURE, LOG_LENGTH = range(3)
 
+_NARROW_LONGEST = 100  # Source tokens. Corpora have few longer sentences, and a narrow decoder loses words of them.
+
 
 @dataclass(frozen=True)
 class SegmentSettings:
@@ -48,10 +50,10 @@ class SegmentSettings:
         return self.cut_price / math.sqrt(max(num_segments - 1, 1))
 
 
-def is_narrow(config: AbreastConfig, num_segments: int) -> bool:
+def is_narrow(config: AbreastConfig, num_segments: int, source_length: int = 0) -> bool:
     """Whether the narrow decoder writes a sentence with so many segments."""
     first = (config.segments or {}).get("narrow_from")
-    return first is not None and num_segments >= max(first, 2)
+    return first is not None and num_segments >= max(first, 2) and source_length <= _NARROW_LONGEST
 
 
 def _matrix(outputs: int, inputs: int) -> nn.Parameter:
