@@ -130,4 +130,4 @@ def test_each_trainers_card_is_valid_and_its_example_runs(method, trained_in_tur
     assert all(text in card.text for text in ("law, it", "letters", "learning_rate", "## Limits"))
     exec(re.search("```python(.*?)```", card.text, re.DOTALL)[1], {})
     assert "translation_text" in capsys.readouterr().out
-    assert json.loads((trained_in_turn / method / "config.json").read_text())["format_version"] == 1
+    assert json.loads((trained_in_turn / method / "config.json").read_text())["format_version"] == 2

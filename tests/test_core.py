@@ -54,7 +54,7 @@ def test_saving_and_loading_keeps_everything(pair, tmp_path):
     assert type(loaded) is AbreastForTranslation
     torch.testing.assert_close(loaded(**inputs, labels=labels).logits, ours(**inputs, labels=labels).logits)
     assert loaded.generate(**inputs, max_length=9).tolist() == ours.generate(**inputs, max_length=9).tolist()
-    assert json.loads((tmp_path / "config.json").read_text())["format_version"] == 1
+    assert json.loads((tmp_path / "config.json").read_text())["format_version"] == 2
 
 
 def test_real_t5_small_matches_the_stock_class():

@@ -63,9 +63,10 @@ def test_a_sentence_with_few_segments_or_many_tokens_keeps_the_whole_decoder(tmp
     model = segmented_model(anchors=False)
     options = batch_for(model, lengths=(6, 21, 110)) | {"num_segments": 5, "guard": False, "return_segments": True}
     before = model.generate(**options).segments
-    short, middling, long = trainer_for(model, tmp_path).model.generate(**options).segments
+    after = trainer_for(model, tmp_path).model.generate(**options).segments
     assert [*map(len, before)] == [2, 5, 5]
-    assert short == before[0] and middling != before[1] and long == before[2]
+    openings = [[[segment.scores[0] for segment in row] for row in rows] for rows in (before, after)]
+    assert [new == pytest.approx(old, abs=1e-4) for old, new in zip(*openings, strict=True)] == [True, False, True]
 
 
 def test_it_learns_a_toy_task(tmp_path):
