@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,6 @@ from ..modeling.domains import GENERAL
 from ..modeling.network import Network, Queries
 from ..modeling.search import search
 from ..modeling.search_settings import SearchSettings
-from ..modeling.segments import is_narrow
 
 SENTENCES = (
     "The committee said on Tuesday that it would publish its report, which runs to 214 pages, before the summer.",
@@ -36,20 +36,22 @@ class _Trace:
 
     source: Sequence[int]
     num_segments: int
+    narrow: bool
     steps: list[tuple[Queries, np.ndarray]] = field(default_factory=list)
 
 
 class _Recorder(TorchBackend):
-    def __init__(self, network: Network, source: Sequence[int], domain: int, num_segments: int) -> None:
+    def __init__(self, network: Network, source: Sequence[int], domain: int, num_segments: int, narrow: bool) -> None:
         super().__init__(network)
-        self.source, self.domain, self.num_segments = source, domain, num_segments
+        self.source, self.domain, self.num_segments, self.narrow = source, domain, num_segments, narrow
         self.traces: list[_Trace] = []
 
     def run(self, stage: Stage, *inputs: Any, **options: Any) -> Any:
         if stage is stages.remember:
-            self.traces.append(_Trace(self.source, self.num_segments if options["segmented"] else 1))
-        if "narrow" in options:  # However few segments these sentences get, the decoder for this K must be checked.
-            options["narrow"] = is_narrow(self.config, self.traces[-1].num_segments, len(self.source))
+            kind = (self.num_segments, self.narrow) if options["segmented"] else (1, False)
+            self.traces.append(_Trace(self.source, *kind))
+        if "narrow" in options:  # However few segments these sentences get, each decoder must be checked.
+            options["narrow"] = self.traces[-1].narrow
         result = super().run(stage, *inputs, **options)
         if stage is stages.step:
             trace = self.traces[-1]
@@ -62,14 +64,14 @@ class _Recorder(TorchBackend):
 
 def divergence(engine: Backend, sources: Sequence[Sequence[int]], settings: SearchSettings) -> float:
     """The worst of the general path's divergence and each domain's, with each decoder that segments may use."""
-    domains, most = range(GENERAL, len(engine.network.domains)), settings.num_segments
-    searches = [
-        replace(settings, num_segments=count) for count in {most, 2 if is_narrow(engine.config, most) else most}
-    ]
-    return float(np.max([_divergence(engine, sources, one, domain) for one in searches for domain in domains]))
+    segments = engine.network.segments if settings.num_segments > 1 else None
+    paths = product(range(GENERAL, len(engine.network.domains)), {False, bool(segments and segments.narrow)})
+    return float(np.max([_divergence(engine, sources, settings, domain, narrow) for domain, narrow in paths]))
 
 
-def _divergence(engine: Backend, sources: Sequence[Sequence[int]], settings: SearchSettings, domain: int) -> float:
+def _divergence(
+    engine: Backend, sources: Sequence[Sequence[int]], settings: SearchSettings, domain: int, narrow: bool
+) -> float:
     """The mean KL divergence from the float model, with both fed the float model's greedy translation."""
     most = engine.config.max_positions
     settings = SearchSettings(settings.start, settings.ends, settings.num_segments)
@@ -78,14 +80,14 @@ def _divergence(engine: Backend, sources: Sequence[Sequence[int]], settings: Sea
     traces: list[_Trace] = []
     for source in sources:
         source = [*source[: most - 2], *source[-2:]] if len(source) > most else source
-        recorder = _Recorder(engine.network, source, domain, settings.num_segments)
+        recorder = _Recorder(engine.network, source, domain, settings.num_segments, narrow)
         search(recorder, [source], settings, [domain])
         traces += recorder.traces
 
     divergences = []
     for trace in traces:
         chosen = replace(settings, num_segments=trace.num_segments)
-        decoding = Decoding(engine, [trace.source], chosen, engine.encode([trace.source], [domain]))
+        decoding = Decoding(engine, [trace.source], chosen, engine.encode([trace.source], [domain]), trace.narrow)
         for queries, expected in trace.steps:
             actual = engine.run(stages.predict, decoding.advance(queries), segmented=decoding.segmented)
             divergences.append((np.exp(expected) * (expected - engine.numpy(actual))).sum(-1).mean())

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from ..modeling.network import Network
 from ..modeling.search_settings import SearchSettings
-from ..modeling.segments import is_narrow
 from ..tokenization.languages import LanguagePair
 from . import check
 from .backend import OnnxBackend
@@ -26,12 +25,12 @@ def load_engine(network: Network, pair: LanguagePair, settings: SearchSettings |
     `pair` only frames the sentences of the check: the engine serves all of the model's languages.
     """
     settings = settings or SearchSettings(pair.start, (network.config.eos_token_id,))
-    segmented, narrow = settings.num_segments > 1, is_narrow(network.config, settings.num_segments)
+    segmented = settings.num_segments > 1
     cache = ModelCache(identify(network, leave_out=None if segmented else "segment"))
     for precision in (native_int8(), Precision.INT8_BLOCKS, Precision.FLOAT):
         # The check gets an engine of its own, so that graphs that only it needs are not kept in memory.
         judge = partial(_judge, OnnxBackend(network, precision, cache), pair, settings)
-        verdict = cache.entry(f"check-{segmented=}-{narrow=}-{precision}", judge) / _VERDICT
+        verdict = cache.entry(f"check-{segmented=}-{precision}", judge) / _VERDICT
         if json.loads(verdict.read_bytes())["divergence"] <= check.MAX_DIVERGENCE:
             return OnnxBackend(network, precision, cache)
     raise ValueError('The engine cannot reproduce this model, even in float. Pass engine="torch".')

@@ -14,7 +14,6 @@ from ..modeling.conversion import FAMILIES
 from ..modeling.loading import hub_options, load_checked, load_config
 from ..modeling.model import AbreastForTranslation
 from ..modeling.search_settings import SearchSettings
-from ..modeling.segments import is_narrow
 from ..tokenization.languages import LanguagePair
 from .engine import load_engine
 from .identity import note_origin, stamp
@@ -66,15 +65,14 @@ class Backends:
             raise ValueError(f'engine="onnx" runs on the CPU, and the model is on {model.device}.')
         self.model = model
         self.uses_onnx = engine != "torch" and model.device.type == "cpu"
-        self._made: dict[tuple[bool, bool, int], tuple[Backend, list[torch.Tensor], list[tuple[int, int]]]] = {}
+        self._made: dict[tuple[bool, int], tuple[Backend, list[torch.Tensor], list[tuple[int, int]]]] = {}
         self._lock = threading.Lock()
 
     def get(self, pair: LanguagePair, settings: SearchSettings | None = None) -> Backend:
         """The back end for a search with these settings, or for left-to-right passes."""
         if not self.uses_onnx:
             return TorchBackend(self.model)
-        num_segments = 1 if settings is None else settings.num_segments
-        parts = num_segments > 1, is_narrow(self.model.config, num_segments), len(self.model.domains)
+        parts = settings is not None and settings.num_segments > 1, len(self.model.domains)
         with self._lock:
             made = self._made.get(parts)
             if made is None or made[2] != [*map(stamp, made[1])]:

@@ -95,6 +95,9 @@ class AbreastConfig(PreTrainedConfig):
     def output_size(self) -> int:
         return self.target_vocab_size or self.vocab_size
 
+    def size_of_heads(self, heads: int) -> int:
+        return self.head_size or self.hidden_size // heads
+
     def own_languages(self) -> tuple[str | None, str | None]:
         """The source and the target that the segments were trained on, or else that all the domains were."""
         if self.segments and self.segments.get("tgt_lang"):

@@ -10,7 +10,7 @@ from . import backend as stages
 from .backend import Array, Backend, Encoded
 from .network import Queries
 from .search_settings import SearchSettings
-from .segments import DELETE, END, is_narrow
+from .segments import DELETE, END
 from .shortlist import Candidates
 
 Bans = tuple[np.ndarray, np.ndarray, np.ndarray]  # Rows, lanes and tokens that a step may not choose.
@@ -46,12 +46,17 @@ class Decoding:
     """
 
     def __init__(
-        self, backend: Backend, sources: Sequence[Sequence[int]], settings: SearchSettings, encoded: Encoded
+        self,
+        backend: Backend,
+        sources: Sequence[Sequence[int]],
+        settings: SearchSettings,
+        encoded: Encoded,
+        narrow: bool = False,
     ) -> None:
         self.backend = backend
         self.settings = settings
         self.segmented = segmented = settings.num_segments > 1
-        self.narrow = narrow = is_narrow(backend.config, settings.num_segments, max(map(len, sources)))
+        self.narrow = narrow
         self.states, self.mask, self.domains = encoded
         self.memory = backend.run(stages.remember, backend.transform(encoded), segmented=segmented, narrow=narrow)
         self.past = [(keys[:, :, :0], values[:, :, :0]) for keys, values in self.memory]

@@ -96,7 +96,7 @@ class Block(nn.Module):
 class Attention(Block):
     def __init__(self, config: AbreastConfig, heads: int) -> None:
         super().__init__(config)
-        size = config.head_size or config.hidden_size // heads
+        size = config.size_of_heads(heads)
         self.heads = heads
         self.scale = size**-0.5 if config.scale_attention else 1.0
         self.weight_dropout = config.attention_dropout

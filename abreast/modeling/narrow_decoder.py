@@ -16,7 +16,7 @@ class NarrowDecoder(Stack):
 
     def __init__(self, config: AbreastConfig, anchors: bool) -> None:
         config = config.changed(
-            head_size=config.head_size or config.hidden_size // config.decoder_heads,
+            head_size=config.size_of_heads(config.decoder_heads),
             decoder_heads=math.ceil(config.decoder_heads / 2),
             decoder_ffn_size=math.ceil(config.decoder_ffn_size / 2),
         )

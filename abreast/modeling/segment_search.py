@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 from torch import Tensor
@@ -13,12 +11,13 @@ from torch import Tensor
 from . import guard
 from . import segment_layout as layout
 from .backend import Array, Backend, Encoded
+from .config import AbreastConfig
 from .cuts import Boundaries, previous_tokens, score_cuts, source_words
 from .decoding import Decoding, Hypothesis, Segment
 from .network import Network, Queries
 from .packing import Packing
 from .search_settings import SearchSettings
-from .segments import DELETE, END, SegmentSettings, is_narrow
+from .segments import DELETE, END, SegmentSettings
 from .segments_setup import check_languages, segment_settings
 
 Greedy = Callable[[Decoding, np.ndarray], list[list[Hypothesis]]]
@@ -56,8 +55,8 @@ def search_segments(
     plans = _plan(backend, sources, encoded.states, settings, part)
     caps = settings.caps(backend.config, sources)
 
-    def decoding(group: list[int], chosen: SearchSettings) -> Decoding:
-        return Decoding(backend, [sources[i] for i in group], chosen, encoded.take(group))
+    def decoding(group: list[int], chosen: SearchSettings, narrow: bool = False) -> Decoding:
+        return Decoding(backend, [sources[i] for i in group], chosen, encoded.take(group), narrow)
 
     results: dict[int, Hypothesis] = {}
     rejected: dict[int, list[Segment]] = {}
@@ -65,9 +64,11 @@ def search_segments(
     groups = defaultdict(list)
     for i, plan in enumerate(plans):
         if (lanes := len(plan.caps)) > 1:
-            groups[lanes, is_narrow(backend.config, lanes, len(sources[i]))].append(i)
-    for (lanes, _), group in groups.items():
-        written = _write(decoding(group, replace(settings, num_segments=lanes)), [plans[i] for i in group], part)
+            groups[lanes, part.is_narrow(lanes, len(sources[i]))].append(i)
+    for (lanes, narrow), group in groups.items():
+        written = _write(
+            decoding(group, replace(settings, num_segments=lanes), narrow), [plans[i] for i in group], part
+        )
         for i, segments in zip(group, written, strict=True):
             if settings.guard and guard.is_doubtful(segments, plans[i].expected):
                 rejected[i] = segments
@@ -122,13 +123,17 @@ def _plan(
     return plans
 
 
+@lru_cache
+def _bucket_config(buckets: int, max_distance: int) -> AbreastConfig:
+    return AbreastConfig(relative_buckets=buckets, relative_max_distance=max_distance)
+
+
 @lru_cache(maxsize=1024)
 def _step_relations(buckets: int, max_distance: int, start_length: int, lanes: int, position: int) -> np.ndarray:
     """[1, lanes, keys] for a cache that holds every lane's token of each step in turn."""
-    config: Any = SimpleNamespace(relative_buckets=buckets, relative_max_distance=max_distance)  # A real one is slow.
     positions, owners = np.indices((position + 1, lanes)).reshape(2, 1, -1)
     queries = owners[:, -lanes:], positions[:, -lanes:]
-    return layout.lane_relations(config, start_length, queries, (owners, positions))
+    return layout.lane_relations(_bucket_config(buckets, max_distance), start_length, queries, (owners, positions))
 
 
 def _open(decoding: Decoding, states: Array, plans: Sequence[_Plan], stops: set[int]) -> tuple[np.ndarray, np.ndarray]:

@@ -49,11 +49,9 @@ class SegmentSettings:
         """Whoever allows more segments wants more speed, and so takes riskier cuts."""
         return self.cut_price / math.sqrt(max(num_segments - 1, 1))
 
-
-def is_narrow(config: AbreastConfig, num_segments: int, source_length: int = 0) -> bool:
-    """Whether the narrow decoder writes a sentence with so many segments."""
-    first = (config.segments or {}).get("narrow_from")
-    return first is not None and num_segments >= max(first, 2) and source_length <= _NARROW_LONGEST
+    def is_narrow(self, num_segments: int, source_length: int) -> bool:
+        """Whether the narrow decoder writes a sentence that is cut into so many segments."""
+        return self.narrow_from is not None and num_segments >= self.narrow_from and source_length <= _NARROW_LONGEST
 
 
 def _matrix(outputs: int, inputs: int) -> nn.Parameter:
