@@ -37,7 +37,7 @@ RUNS = {
     "mixed": Run(PLAIN),
     **{f"tuned-{name}": Run(PLAIN, only=name) for name in DOMAINS},
     "dtn": Run(),
-    "dtn-taught": Run({"distillation_weight": 0.5, "domain_rate": 10}, taught=True),
+    "dtn-taught": Run(taught=True),
     "dtn-all": Run({"adversary_weight": 0.1, "specific_weight": 1.0}, taught=True),
     "frozen-it": Run(FROZEN, only="it"),
     "frozen-it-tenth": Run(FROZEN, only="it", every=10),

@@ -12,5 +12,5 @@ shift 5
 abreast train dtn --model "$base" --train-file "$corpus" --src-lang "$source" --tgt-lang "$target" \
     --output-dir "$output" --train-base true --train-teachers --distillation word --distillation-weight 0.1 \
     --adversary-weight 0.1 --specific-weight 1 --phase-steps 1000 --sampling-power 0.7 \
-    --label-smoothing-factor 0.1 --dropout true --num-train-epochs 10 \
+    --label-smoothing-factor 0.1 --dropout true --muon false --num-train-epochs 10 \
     --per-device-train-batch-size 128 --gradient-accumulation-steps 8 --save-steps 2000 "$@"

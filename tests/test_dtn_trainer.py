@@ -83,6 +83,16 @@ def test_a_domain_added_later_learns_and_leaves_the_others_unchanged(learned, tm
     assert share_right(model, domain_pairs(40, ["chat"], seed=1)) >= 0.8
 
 
+def test_muon_moves_a_domain_along_more_directions_than_adam(tmp_path):
+    def directions(muon):
+        model = DTN.from_stock(stock_model("t5"))
+        make_trainer(model, tmp_path, domain_pairs(16, ["law"]), muon=muon, max_steps=1, warmup_steps=0).train()
+        lengths = torch.linalg.svdvals(model.domains[0].adapter.output.weight)
+        return lengths.sum() / lengths[0]
+
+    assert directions(True) > 2 * directions(False)
+
+
 def test_each_phase_changes_only_its_own_parameters(tmp_path):
     model = DTN.from_stock(stock_model("t5"))
     settings = CLASSIFIERS | {"phase_steps": 2, "weight_decay": 0.1}
@@ -126,7 +136,7 @@ def test_distillation_pulls_the_student_toward_the_right_teacher(distillation, l
     for teacher in teachers.values():
         teacher.config.domains = ["it", "law"]
     student = copy.deepcopy(learned.model)
-    settings = {"distillation": distillation, "distillation_weight": 1.0, "max_steps": 120, "learning_rate": 5e-3}
+    settings = {"distillation": distillation, "distillation_weight": 1.0, "max_steps": 180, "learning_rate": 5e-3}
     trainer = make_trainer(student, tmp_path, domain_pairs(600), teachers, **settings)
     trainer.train()
     trainer.save_model()

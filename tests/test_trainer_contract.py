@@ -22,7 +22,10 @@ KINDS = {
     "paper's segments": ("RecoverSAT", SEGMENTS | {"recipe": "paper"}),
     "domains": ("DTN", PAPER),
     "alternating domains": ("DTN", PAPER | {"phase_steps": 1}),
-    "frozen domains": ("DTN", {"train_base": False, "activation_checkpointing": True, "domain_rate": 300}),
+    "frozen domains": (
+        "DTN",
+        {"train_base": False, "activation_checkpointing": True, "domain_rate": 300, "muon": False},
+    ),
     "head": ("Alignment", {"kind": "head", "engine": "torch"}),
     "joint alignment": ("Alignment", {"kind": "joint", "engine": "torch"}),
 }
@@ -122,3 +125,4 @@ if __name__ == "__main__":
         assert on_two.args.world_size == 2
         on_two.train()
         on_two.save_model()
+    on_two.accelerator.end_training()  # Without it, Gloo now and then aborts a process as Python exits.

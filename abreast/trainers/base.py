@@ -159,6 +159,10 @@ class AbreastTrainer(Seq2SeqTrainer):
     def update_size(self) -> int:
         return self.args.train_batch_size * self.args.gradient_accumulation_steps * self.args.world_size
 
+    @property
+    def may_use_bf16(self) -> bool:
+        return self.args.auto_bf16 and _has_bf16(self.args.device)
+
     def prepare(self, dataset: Any) -> Any:
         """A data set, or each of several by name, as the collator takes it."""
         if dataset is None or isinstance(dataset, dict):
@@ -187,14 +191,12 @@ class AbreastTrainer(Seq2SeqTrainer):
         self, model: nn.Module, inputs: Batch, return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Any:
         inner = self.accelerator.unwrap_model(model, keep_torch_compile=False)
-        device = self.args.device
-        automatic = self.args.auto_bf16 and self.accelerator.mixed_precision == "no" and _has_bf16(device)
 
         def run() -> dict[str, Tensor]:
-            if not automatic:
+            if not self.may_use_bf16 or self.accelerator.mixed_precision != "no":
                 with self.accelerator.autocast():
                     return dict(self.summed_losses(inner, inputs))
-            with torch.autocast(device.type, torch.bfloat16), _frozen_in_bf16(inner, self._bf16_copies):
+            with torch.autocast(self.args.device.type, torch.bfloat16), _frozen_in_bf16(inner, self._bf16_copies):
                 return dict(self.summed_losses(inner, inputs))
 
         # Gradients are shared between processes only for work done inside a call of the wrapped model.

@@ -24,6 +24,7 @@ from .domain_data import TaughtCollator, domain_column
 from .domain_sampler import DomainSampler
 from .dtn_arguments import DTNTrainingArguments
 from .losses import Candidates, token_losses
+from .muon import use_muon
 from .pairs import tokenize_pairs
 from .rates import domain_scales
 from .teachers import Teacher, match_teachers, teach
@@ -151,6 +152,14 @@ class DTNTrainer(AbreastTrainer):
         is_large = np.count_nonzero(counts == 1) < _UNSEEN_SHARE * counts.sum()
         is_varied = np.count_nonzero(counts) >= _FEWEST_TOKENS
         return np.flatnonzero(counts) if self.model.config.family and is_large and is_varied else None
+
+    def create_optimizer(self, model: torch.nn.Module | None = None) -> torch.optim.Optimizer:
+        is_new = self.optimizer is None
+        optimizer = super().create_optimizer(model)
+        if is_new and self.args.muon:
+            matrices = (weight for weight in self.model.domains.parameters() if weight.ndim == 2)
+            use_muon(optimizer, matrices, torch.bfloat16 if self.may_use_bf16 else torch.float32)
+        return optimizer
 
     def _get_train_sampler(self, train_dataset: Any = None) -> DomainSampler:
         dataset = self.train_dataset if train_dataset is None else train_dataset

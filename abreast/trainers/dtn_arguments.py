@@ -26,7 +26,8 @@ class DTNTrainingArguments(AbreastTrainingArguments):
     phase_steps: int = option(
         0, "Steps for the translator, then as many for the adversary, in turn. With 0, every step has both phases."
     )
-    domain_rate: float = option(6.0, "For a checkpoint, how many times faster than the shared layers a domain learns.")
+    domain_rate: float = option(4.0, "For a checkpoint, how many times faster than the shared layers a domain learns.")
+    muon: bool = option(True, "Train the domains' matrices with Muon. If false, --optim trains them like the rest.")
     dropout: bool | None = option(None, "Use the model's dropout. By default, for a new model or over 2 epochs.")
 
     learning_rate: float = option(2e-3, "For a checkpoint, each weight's rate is this times its natural scale.")
