@@ -19,8 +19,9 @@ from features import in_turns, show
 
 import abreast
 from abreast.engine.backend import OnnxBackend
-from abreast.engine.batching import make_batches, run_batches
+from abreast.engine.batching import run_batches
 from abreast.engine.precision import native_int8
+from abreast.modeling.batches import make_batches
 from abreast.modeling.search import search
 from abreast.modeling.search_settings import SearchSettings
 

@@ -14,6 +14,7 @@ import abreast
 from abreast.modeling import addons, guard
 from abreast.modeling.backend import TorchBackend
 from abreast.modeling.decoding import Segment
+from abreast.modeling.domains_setup import add_domains
 from abreast.modeling.packing import Packing, pack, spread
 from abreast.modeling.search import search
 from abreast.modeling.search_settings import SearchSettings
@@ -91,6 +92,21 @@ def test_a_sentence_ignores_its_batch_mates(anchors, guarded):
     alone = [search(TorchBackend(model), [source], settings)[0] for source in sources]
     assert [best.tokens for [best] in together] == [best.tokens for [best] in alone]
     assert together[1][0].segments is None  # One word is never cut.
+
+
+def test_regrouped_sentences_fill_batches_and_keep_their_results_and_domains():
+    model, rows = segmented_model(), []
+    add_domains(model, ["law", "it"])
+    for domain in model.domains:
+        torch.nn.init.normal_(domain.transformation.feed_forward.output.weight)
+    sources, domains = random_sources(model.config, (9, 2, 21, 13, 2, 15, 17, 2, 20)), [0, 1, -1] * 3
+    settings = settings_for(model, 2, guard=False)
+    at_once = search(TorchBackend(model), sources, settings, domains)
+
+    model.decoder.layers[0].cross_attention.key.register_forward_pre_hook(lambda _, given: rows.append(len(given[0])))
+    in_threes = search(TorchBackend(model), sources, replace(settings, batch_size=3), domains)
+    assert [best.tokens for [best] in in_threes] == [best.tokens for [best] in at_once]
+    assert rows == [3, 3, 3]
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -2,7 +2,8 @@ import random
 
 import pytest
 
-from abreast.engine.batching import make_batches, run_batches
+from abreast.engine.batching import run_batches
+from abreast.modeling.batches import make_batches
 from abreast.sentences import loops
 
 
@@ -14,7 +15,14 @@ def test_batches_hold_every_sentence_once_and_results_keep_their_order(seed):
     batches = make_batches(lengths, size, generator.randint(1, 4))
     assert sorted(index for batch in batches for index in batch) == list(range(len(lengths)))
     assert all(len(batch) <= size for batch in batches)
-    assert run_batches(lambda batch: [lengths[i] for i in batch], batches, generator.randint(1, 4)) == lengths
+    workers, pooled = generator.randint(1, 4), generator.randint(1, 4)
+    assert run_batches(lambda batch: [lengths[i] for i in batch], batches, workers, pooled=pooled) == lengths
+
+
+@pytest.mark.parametrize(("workers", "last"), [(1, 4), (2, 1)])
+def test_pools_shrink_toward_the_end_only_where_workers_must_finish_together(workers, last):
+    sizes = run_batches(lambda pool: [len(pool)] * len(pool), [[i] for i in range(20)], workers, pooled=4)
+    assert (max(sizes), min(sizes)) == (4, last)
 
 
 @pytest.mark.parametrize("workers", [2, 3, 8])

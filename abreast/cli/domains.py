@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from ..engine.batching import make_batches, run_batches
+from ..engine.batching import run_batches
 from ..files import read_corpus, write_whole
 from ..files.columns import rows_by_domain
 from ..metrics.domain_pictures import bleu_grid, state_maps
 from ..metrics.translation import score_translations
+from ..modeling.batches import make_batches
 from ..sentences.translator import SentenceTranslator
 from .common import open_pipeline, print_table
 

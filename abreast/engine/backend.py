@@ -72,6 +72,9 @@ class OnnxBackend(Backend):
     def numpy(self, array: np.ndarray) -> np.ndarray:
         return array
 
+    def concatenate(self, arrays: list[np.ndarray]) -> np.ndarray:
+        return np.concatenate(arrays)
+
     def best(self, scores: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         rows = scores.reshape(-1, scores.shape[-1])
         index = np.arange(len(rows))

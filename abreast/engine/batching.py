@@ -1,5 +1,7 @@
-"""Sentences of like length in batches, and batches on all cores."""
+"""Batches on all cores."""
 
+import math
+import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,29 +14,6 @@ from ..modeling.backend import Backend
 from .backend import OnnxBackend
 
 Result = TypeVar("Result")
-
-# For each sentence that a batch may hold. It keeps a batch of long sentences within the memory of an ordinary one.
-_TOKENS_PER_SENTENCE = 48
-
-
-def make_batches(lengths: Sequence[int], batch_size: int, workers: int = 1) -> list[list[int]]:
-    """Indices into `lengths`, longest first. No batch has much more than one worker's share of the tokens."""
-    batches: list[list[int]] = []
-    # The longest sentence counts twice: its batch takes the most steps, and a step has a cost of its own.
-    done = max(lengths, default=0)
-    total, share = done + sum(lengths) + 1, 0
-    for index in sorted(range(len(lengths)), key=lambda i: -lengths[i]):
-        last = batches[-1] if batches else []
-        has_room = (
-            0 < len(last) < batch_size and (len(last) + 1) * lengths[last[0]] <= batch_size * _TOKENS_PER_SENTENCE
-        )
-        before, share = share, workers * (done + lengths[index] // 2) // total
-        done += lengths[index]
-        if has_room and share == before:
-            last.append(index)
-        else:
-            batches.append([index])
-    return batches
 
 
 def share_cores(backend: Backend, batches: Sequence[list[int]]) -> tuple[Backend, int]:
@@ -49,26 +28,33 @@ def run_batches(
     batches: Sequence[list[int]],
     workers: int = 1,
     description: str | None = None,
+    pooled: int = 1,
 ) -> list[Result]:
-    """The results of `work` for every index, in the order of the indices. With a `description`, it shows progress."""
+    """The results of `work` for every index, in the order of the indices. With a `description`, it shows progress.
+
+    A call of `work` gets up to `pooled` batches as one, and fewer toward the end, so that the workers finish together.
+    """
     bar = tqdm(desc=description, total=sum(map(len, batches)), unit=" rows", delay=2) if description else None
-    waiting = deque(batches)
+    waiting, lock = deque(batches), threading.Lock()
     results: dict[int, Result] = {}
 
     def serve(worker: int) -> None:
         # Half the workers start from the short end, so that the largest caches are not all held at once.
         take = waiting.pop if worker % 2 else waiting.popleft
+
+        def next_batch() -> list[int]:
+            with lock:
+                count = min(pooled, math.ceil(len(waiting) / (2 * workers - 1)))
+                return [index for _ in range(count) for index in take()]
+
         try:
-            while True:
-                try:
-                    batch = take()
-                except IndexError:
-                    return
+            while batch := next_batch():
                 results.update(zip(batch, work(batch), strict=True))
                 if bar is not None:
                     bar.update(len(batch))
         finally:
-            waiting.clear()  # After an error or Ctrl-C, the others stop too.
+            with lock:
+                waiting.clear()  # After an error or Ctrl-C, the others stop too.
 
     with ThreadPoolExecutor(workers) as pool, nullcontext() if bar is None else bar:
         others = [pool.submit(serve, worker) for worker in range(1, workers)]

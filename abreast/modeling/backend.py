@@ -72,10 +72,8 @@ class Encoded(NamedTuple):
     mask: np.ndarray  # Of the real tokens.
     domains: Sequence[int]
 
-    def take(self, rows: list[int]) -> "Encoded":
-        if len(rows) == len(self.mask):
-            return self
-        return Encoded(self.states[rows], self.mask[rows], [self.domains[row] for row in rows])
+    def real_states(self) -> list[Array]:
+        return [states[:length] for states, length in zip(self.states, self.mask.sum(1).tolist(), strict=True)]
 
 
 class Backend(ABC):
@@ -91,6 +89,9 @@ class Backend(ABC):
     def numpy(self, array: Array) -> np.ndarray: ...
 
     @abstractmethod
+    def concatenate(self, arrays: list[Array]) -> Array: ...
+
+    @abstractmethod
     def best(self, scores: Array, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The `count` highest scores along the last axis, in any order, and their columns."""
 
@@ -101,6 +102,12 @@ class Backend(ABC):
     def encode_padded(self, tokens: np.ndarray, mask: np.ndarray) -> Array:
         real = tokens[mask][:, None], relations.source_positions(mask)[mask][:, None]
         return self.run(encode, *real, relations.encoder_relations(self.config, mask), Packing.of(mask))
+
+    def regroup(self, states: list[Array], domains: Sequence[int]) -> Encoded:
+        """One batch from the `real_states` of sentences that were encoded in any batches."""
+        ends = np.cumsum([0, *map(len, states)])
+        places, mask = pad([*map(np.arange, ends[:-1], ends[1:])], 0, SOURCE_MULTIPLE)
+        return Encoded(self.concatenate(states)[places], mask, domains)
 
     def transform(self, encoded: Encoded) -> Array:
         """The states that the decoder reads: each row's, after its domain's transformation."""
@@ -124,6 +131,9 @@ class TorchBackend(Backend):
 
     def numpy(self, array: Tensor) -> np.ndarray:
         return (array.float() if array.is_floating_point() else array).cpu().numpy()
+
+    def concatenate(self, arrays: list[Tensor]) -> Tensor:
+        return torch.cat(arrays)
 
     def best(self, scores: Tensor, count: int) -> tuple[np.ndarray, np.ndarray]:
         values, columns = scores.topk(count)

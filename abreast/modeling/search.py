@@ -7,6 +7,7 @@ import numpy as np
 from . import relations
 from .backend import Array, Backend
 from .decoding import Bans, Decoding, Hypothesis
+from .domains import GENERAL
 from .network import Queries
 from .search_settings import SearchSettings
 from .segment_search import search_segments
@@ -16,12 +17,11 @@ def search(
     backend: Backend, sources: Sequence[Sequence[int]], settings: SearchSettings, domains: Sequence[int] | None = None
 ) -> list[list[Hypothesis]]:
     """Each source's `num_return_sequences` best translations, best first. `domains` has each one's index."""
-    encoded = backend.encode(sources, domains)
     if settings.num_segments > 1:
-        found = search_segments(backend, sources, settings, _greedy, encoded)
-    else:
-        decoding = Decoding(backend, sources, settings, encoded)
-        found = (_greedy if settings.num_beams == 1 else _beams)(decoding, settings.caps(backend.config, sources))
+        return search_segments(backend, sources, settings, _greedy, domains or [GENERAL] * len(sources))
+    encoded = backend.encode(sources, domains)
+    decoding = Decoding(backend, sources, settings, encoded)
+    found = (_greedy if settings.num_beams == 1 else _beams)(decoding, settings.caps(backend.config, sources))
     for hypotheses, states in zip(found, encoded.states, strict=True):
         hypotheses[0].source_states = states
     return found

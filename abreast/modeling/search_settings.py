@@ -63,6 +63,7 @@ class SearchSettings:
     first_tokens: tuple[int | None, ...] | None = None  # Forced on each segment that has one.
     guard: bool = True
     shortlist: Shortlist | None = None
+    batch_size: int | None = None  # Segments sort their sources into batches of this size, or else take all at once.
 
     def __post_init__(self) -> None:
         for name in ("num_segments", "num_beams", "num_return_sequences"):

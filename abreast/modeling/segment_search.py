@@ -10,7 +10,8 @@ from torch import Tensor
 
 from . import guard
 from . import segment_layout as layout
-from .backend import Array, Backend, Encoded
+from .backend import Array, Backend
+from .batches import make_batches
 from .config import AbreastConfig
 from .cuts import Boundaries, previous_tokens, score_cuts, source_words
 from .decoding import Decoding, Hypothesis, Segment
@@ -47,43 +48,56 @@ def gather_anchors(states: Array, starts: np.ndarray) -> list[Array]:
 
 
 def search_segments(
-    backend: Backend, sources: Sequence[Sequence[int]], settings: SearchSettings, greedy: Greedy, encoded: Encoded
+    backend: Backend, sources: Sequence[Sequence[int]], settings: SearchSettings, greedy: Greedy, domains: Sequence[int]
 ) -> list[list[Hypothesis]]:
     """`greedy` translates the sentences that are not worth cutting, and those that the guard rejects."""
     part = segment_settings(backend.config, settings.num_segments)
     check_languages(backend.config, part, sources, settings.start)
-    plans = _plan(backend, sources, encoded.states, settings, part)
     caps = settings.caps(backend.config, sources)
 
-    def decoding(group: list[int], chosen: SearchSettings, narrow: bool = False) -> Decoding:
-        return Decoding(backend, [sources[i] for i in group], chosen, encoded.take(group), narrow)
+    def batches(group: list[int]) -> list[list[int]]:
+        if settings.batch_size is None:
+            return [group] if group else []
+        places = make_batches([len(sources[i]) for i in group], settings.batch_size)
+        return [[group[place] for place in batch] for batch in places]
+
+    plans: dict[int, _Plan] = {}
+    states: dict[int, Array] = {}
+    for batch in batches([*range(len(sources))]):
+        encoded = backend.encode(own := [sources[i] for i in batch])
+        plans.update(zip(batch, _plan(backend, own, encoded.states, settings, part), strict=True))
+        states.update(zip(batch, encoded.real_states(), strict=True))
+
+    def decoding(batch: list[int], chosen: SearchSettings, narrow: bool = False) -> Decoding:
+        encoded = backend.regroup([states[i] for i in batch], [domains[i] for i in batch])
+        return Decoding(backend, [sources[i] for i in batch], chosen, encoded, narrow)
 
     results: dict[int, Hypothesis] = {}
     rejected: dict[int, list[Segment]] = {}
     # Only sentences with equally many lanes share a batch, so that each has the cache layout that it would have alone.
     groups = defaultdict(list)
-    for i, plan in enumerate(plans):
+    for i, plan in plans.items():
         if (lanes := len(plan.caps)) > 1:
             groups[lanes, part.is_narrow(lanes, len(sources[i]))].append(i)
     for (lanes, narrow), group in groups.items():
-        written = _write(
-            decoding(group, replace(settings, num_segments=lanes), narrow), [plans[i] for i in group], part
-        )
-        for i, segments in zip(group, written, strict=True):
-            if settings.guard and guard.is_doubtful(segments, plans[i].expected):
-                rejected[i] = segments
-            else:
-                results[i] = _hypothesis(segments, sources[i], int(caps[i]), settings)
-    if group := [i for i in range(len(sources)) if i not in results]:
-        plain = decoding(group, replace(settings, num_segments=1, first_tokens=None))
-        for i, [found] in zip(group, greedy(plain, caps[group]), strict=True):
+        cut = replace(settings, num_segments=lanes)
+        for batch in batches(group):
+            written = _write(decoding(batch, cut, narrow), [plans[i] for i in batch], part)
+            for i, segments in zip(batch, written, strict=True):
+                if settings.guard and guard.is_doubtful(segments, plans[i].expected):
+                    rejected[i] = segments
+                else:
+                    results[i] = _hypothesis(segments, sources[i], int(caps[i]), settings)
+    plain = replace(settings, num_segments=1, first_tokens=None)
+    for batch in batches([i for i in plans if i not in results]):
+        for i, [found] in zip(batch, greedy(decoding(batch, plain), caps[batch]), strict=True):
             if i not in rejected:
                 results[i] = found
             elif kept := guard.second_thoughts(rejected[i], plans[i].expected, found.tokens):
                 results[i] = replace(_hypothesis(kept, sources[i], int(caps[i]), settings), guard=guard.KEPT)
             else:
                 results[i] = replace(found, segments=rejected[i], guard=guard.REDONE)
-    return [[results[i]] for i in range(len(sources))]
+    return [[replace(results[i], source_states=states[i])] for i in range(len(sources))]
 
 
 def _hypothesis(segments: list[Segment], source: Sequence[int], cap: int, settings: SearchSettings) -> Hypothesis:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from statistics import fmean
 
-from ..engine.batching import make_batches, run_batches
+from ..engine.batching import run_batches
+from ..modeling.batches import make_batches
 from ..modeling.decoding import Hypothesis, Segment
 from ..modeling.guard import KEPT, REDONE, REPAIRED
 from ..modeling.search import search

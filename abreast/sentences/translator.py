@@ -13,9 +13,10 @@ from transformers import GenerationConfig, PreTrainedModel, PreTrainedTokenizerB
 
 from ..alignment.linker import Linker
 from ..engine.backend import OnnxBackend
-from ..engine.batching import make_batches, run_batches
+from ..engine.batching import run_batches
 from ..engine.identity import stamp
 from ..engine.inference import Backends, as_core, check_engine
+from ..modeling.batches import make_batches
 from ..modeling.decoding import Hypothesis
 from ..modeling.domain_choice import DomainChoice
 from ..modeling.model import AbreastForTranslation
@@ -38,6 +39,8 @@ from .stock import search_with_generate
 
 DEFAULT_BATCH_SIZE = 32
 _BULK_PER_CORE = 4  # Fewer sentences do as well in one batch, and need no second copy of the graphs.
+# Segments sort their sentences anew, by the number of lanes and for redoing. So many batches fill those groups.
+_POOLED_BATCHES = 8
 
 CAPPED = "The translation reached its length limit and may be incomplete."
 LOOPED = "The model repeated itself. The repeats were cut, and the translation may be incomplete."
@@ -150,7 +153,8 @@ class SentenceTranslator:
             generation.num_return_sequences = 1
         self.settings = SearchSettings.from_generation_config(generation, num_segments)
         if self._stock is None:
-            self.settings = replace(self.settings, shortlist=translator.shortlist(self.pair, shortlist))
+            chosen = translator.shortlist(self.pair, shortlist)
+            self.settings = replace(self.settings, shortlist=chosen, batch_size=self.batch_size)
         elif shortlist:
             raise ValueError(f"A shortlist cannot be combined with {', '.join(stock_only) or 'this model type'}.")
 
@@ -198,7 +202,8 @@ class SentenceTranslator:
                 self.add_links([(sentences[batch[row]], candidate) for row, candidate in rows], encoded, workers == 1)
             return finished
 
-        results = run_batches(translate, batches, workers)
+        pooled = _POOLED_BATCHES if self.settings.num_segments > 1 else 1
+        results = run_batches(translate, batches, workers, pooled=pooled)
         for tokens, candidates in zip(pieces, results, strict=True):
             for candidate in candidates if len(tokens) > limit else ():
                 candidate.warnings.append(

@@ -11,11 +11,12 @@ from datasets import Dataset
 from transformers import PreTrainedModel
 
 from .. import processes
-from ..engine.batching import make_batches, run_batches, share_cores
+from ..engine.batching import run_batches, share_cores
 from ..engine.inference import Backends, as_core, load_model
 from ..files.columns import same_name
 from ..modeling import relations
 from ..modeling.backend import Backend, TorchBackend, pad
+from ..modeling.batches import make_batches
 from ..modeling.decoding import Decoding
 from ..modeling.domain_choice import DomainChoice
 from ..modeling.domains import GENERAL
