@@ -87,9 +87,12 @@ class Report:
         return [self.counts(*job, split) for job in zip(runs, paths, DOMAINS, strict=True)]
 
     def dev(self) -> None:
-        for run in ("tuned", *DTNS):
-            show(run, self.system(run, "dev"))
-        for run in ("dtn", "frozen-it"):
+        """For choosing rates and systems, so it covers whichever runs are there."""
+        trained = {path.name for path in self.work.iterdir()}
+        for run in ("mixed", "tuned", *DTNS):
+            if ("tuned-it" if run == "tuned" else run) in trained:
+                show(run, self.system(run, "dev"))
+        for run in sorted(trained & {"dtn", "frozen-it", "frozen-it-tenth"}):
             show(f"{run} on it", [self.counts(run, "it", "it", "dev")])
 
     def systems(self) -> None:

@@ -1,6 +1,5 @@
 """Trains the systems that docs/domains.md compares: one pass over the data each, from t5-small.
 
-    python -m benchmarks.domain_runs CORPORA WORK mixed --try-rates 0.001 0.002 0.004
     python -m benchmarks.domain_runs CORPORA WORK mixed --learning-rate 0.002
 
 CORPORA has the folders domains-en-de, chat-en-de and news-en-de, with train, dev and test.jsonl.gz in each.
@@ -19,7 +18,6 @@ from abreast.files import read_corpus
 
 MODEL, LANGUAGES = "google-t5/t5-small", {"src_lang": "en", "tgt_lang": "de"}
 DOMAINS = ("medical", "law", "it", "subtitles")
-TRIAL_STEPS = 32
 
 
 @dataclass
@@ -69,18 +67,13 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("runs", nargs="+", choices=RUNS)
     parser.add_argument("--learning-rate", type=float, default=abreast.DTNTrainingArguments.learning_rate)
-    parser.add_argument(
-        "--try-rates", type=float, nargs="+", help=f"report each one's dev loss after {TRIAL_STEPS} steps"
-    )
     arguments = parser.parse_args()
     for name in arguments.runs:
-        for rate in arguments.try_rates or [arguments.learning_rate]:
-            length = {"max_steps": TRIAL_STEPS, "save_strategy": "no"} if arguments.try_rates else {"save_steps": 200}
-            trainer = make_trainer(arguments.corpora, arguments.work, name, learning_rate=rate, **length)
-            trainer.train(any((arguments.work / name).glob("checkpoint-*")) and not arguments.try_rates)
-            if not arguments.try_rates:
-                trainer.save_model()
-            print(f"{name} at {rate}: dev loss {trainer.evaluate()['eval_loss']:.4f}", flush=True)
+        settings = {"learning_rate": arguments.learning_rate, "save_steps": 200}
+        trainer = make_trainer(arguments.corpora, arguments.work, name, **settings)
+        trainer.train(any((arguments.work / name).glob("checkpoint-*")))
+        trainer.save_model()
+        print(f"{name}: dev loss {trainer.evaluate()['eval_loss']:.4f}", flush=True)
 
 
 if __name__ == "__main__":
