@@ -11,7 +11,7 @@ import torch
 from transformers import Pipeline, PreTrainedModel, PreTrainedTokenizerBase
 
 from .documents import DocumentTranslator
-from .engine.inference import check_translates, half_precision, load_model
+from .engine.inference import check_translates, default_device, half_precision, load_model
 from .files import read_glossary
 from .hub_cards.card import replace_blank_card
 from .modeling.domain_choice import is_per_row, per_row
@@ -71,6 +71,8 @@ class TranslationPipeline(Pipeline):
         if isinstance(model, Checkpoint):
             model = load_model(model.name, **model.options)
         check_translates(model.config)
+        if options.get("device") is None and not getattr(model, "hf_device_map", None):
+            options["device"] = default_device(engine) if model.device.type == "cpu" else model.device
         super().__init__(model, tokenizer, **options)
         if may_halve and self.device.type == "cuda":
             model.to(half_precision(model))

@@ -24,6 +24,8 @@ class Job:
     batch_size: int
     beams: int
     threads: int
+    device: str
+    dtype: str  # Stock `generate` runs in the type that the pipeline chose.
 
 
 def abreast_pipeline(job: Job, **options: object) -> Translate:
@@ -32,7 +34,7 @@ def abreast_pipeline(job: Job, **options: object) -> Translate:
     import abreast  # noqa: F401
 
     translate = pipeline(
-        "translation", job.model, src_lang=job.src_lang, tgt_lang=job.tgt_lang, device="cpu", **options
+        "translation", job.model, src_lang=job.src_lang, tgt_lang=job.tgt_lang, device=job.device, **options
     )
     return lambda texts: [
         result["translation_text"] for result in translate(texts, batch_size=job.batch_size, num_beams=job.beams)
@@ -42,14 +44,15 @@ def abreast_pipeline(job: Job, **options: object) -> Translate:
 def stock_generate(job: Job) -> Translate:
     from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
-    model, tokenizer = AutoModelForSeq2SeqLM.from_pretrained(job.model), AutoTokenizer.from_pretrained(job.model)
+    model = AutoModelForSeq2SeqLM.from_pretrained(job.model, dtype=job.dtype).to(job.device)
+    tokenizer = AutoTokenizer.from_pretrained(job.model)
 
     def translate(texts: list[str]) -> list[str]:
         order, results = sorted(set(texts), key=lambda text: (len(text), text)), {}
         for at in range(0, len(order), job.batch_size):
             batch = order[at : at + job.batch_size]
             inputs = tokenizer([job.prefix + text for text in batch], padding=True, return_tensors="pt")
-            tokens = model.generate(**inputs, num_beams=job.beams, max_new_tokens=MAX_TOKENS)
+            tokens = model.generate(**inputs.to(job.device), num_beams=job.beams, max_new_tokens=MAX_TOKENS)
             results.update(zip(batch, tokenizer.batch_decode(tokens, skip_special_tokens=True), strict=True))
         return [results[text] for text in texts]
 

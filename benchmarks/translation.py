@@ -3,6 +3,7 @@
     python benchmarks/translation.py test.jsonl.gz --src-lang en --tgt-lang de --batch-size 1 --segments 2 4
 
 The systems take turns on each block of sentences, so that a change in the machine's speed touches them all alike.
+With `--device cuda`, CTranslate2 is left out and speed is against stock `generate`.
 """
 
 import argparse
@@ -59,6 +60,7 @@ def choose_systems(arguments: argparse.Namespace) -> dict[str, Callable[[Job], T
             systems.ctranslate2_int8, workers=workers, threads=threads
         )
         for workers, threads in settings
+        if arguments.device == "cpu"
     }
     for segments in (1, *arguments.segments):
         chosen[f"abreast, K={segments}"] = partial(systems.abreast_pipeline, num_segments=segments)
@@ -75,21 +77,23 @@ def choose_systems(arguments: argparse.Namespace) -> dict[str, Callable[[Job], T
 
 def prepare(arguments: argparse.Namespace, folder: str) -> Job:
     """Converts the model for CTranslate2, and builds our engines, so that neither is counted."""
-    from ctranslate2.converters import TransformersConverter
     from transformers import pipeline
 
     languages = {"src_lang": arguments.src_lang, "tgt_lang": arguments.tgt_lang}
-    translate = pipeline("translation", arguments.model, device="cpu", **languages)
+    translate = pipeline("translation", arguments.model, device=arguments.device, **languages)
     for segments in (1, *arguments.segments):
         for shortlist in (None, False):  # A repair may need links, or the whole vocabulary.
             translate(WARM_UP, num_segments=segments, return_alignment=True, shortlist=shortlist)
-    TransformersConverter(translate.model.config.base_model or arguments.model).convert(
-        folder, quantization="int8", force=True
-    )
-    translate.tokenizer.save_pretrained(folder)
+    if arguments.device == "cpu":
+        from ctranslate2.converters import TransformersConverter
+
+        converter = TransformersConverter(translate.model.config.base_model or arguments.model)
+        converter.convert(folder, quantization="int8", force=True)
+        translate.tokenizer.save_pretrained(folder)
     prefix = translate.translator.request(**languages).pair.prefix
+    dtype = str(translate.model.dtype).removeprefix("torch.")
     sizes = arguments.batch_size, arguments.beams, arguments.threads
-    return Job(arguments.model, arguments.src_lang, arguments.tgt_lang, prefix, folder, *sizes)
+    return Job(arguments.model, arguments.src_lang, arguments.tgt_lang, prefix, folder, *sizes, arguments.device, dtype)
 
 
 def main() -> None:
@@ -98,6 +102,7 @@ def main() -> None:
     parser.add_argument("--model", default="google-t5/t5-small")
     parser.add_argument("--src-lang", default="en")
     parser.add_argument("--tgt-lang", default="de")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--batch-size", type=int, default=1)
     parser.add_argument("--beams", type=int, default=1)
     parser.add_argument("--segments", type=int, nargs="*", default=[], help="each K to run besides 1")
@@ -107,6 +112,8 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--output", help="a JSON file for the figures and the translations")
     arguments = parser.parse_args()
+    if arguments.device == "cuda" and "stock" not in arguments.also:
+        arguments.also.append("stock")
 
     from abreast.files import read_corpus
     from abreast.metrics.translation import score_translations
@@ -123,9 +130,10 @@ def main() -> None:
         for runner in runners.values():
             runner.connection.send(None)
 
-    baseline = min(runner.seconds for name, runner in runners.items() if name.startswith("CTranslate2"))
+    rival = "CTranslate2" if job.device == "cpu" else "stock"
+    baseline = min(runner.seconds for name, runner in runners.items() if name.startswith(rival))
     print(f"{len(sources)} sentences, batch {job.batch_size}, {job.beams} beams, {job.threads} threads\n")
-    print("| System | ms a sentence | Against CTranslate2 | BLEU | chrF | Repetition | Peak MB |\n" + "|---" * 7 + "|")
+    print(f"| System | ms a sentence | Against {rival} | BLEU | chrF | Repetition | Peak MB |\n" + "|---" * 7 + "|")
     report = {}
     for name, runner in runners.items():
         translations = runner.translations[: len(sources)]

@@ -3,6 +3,16 @@ import os
 import pytest
 
 
+def pytest_addoption(parser):
+    parser.addoption("--cuda", action="store_true", help="let the tests see the GPU, for tests/test_cuda.py")
+
+
+def pytest_configure(config):
+    """The other tests are of the CPU's defaults, on any machine."""
+    if not config.getoption("--cuda"):
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
 @pytest.fixture(scope="session", autouse=True)
 def engine_cache(tmp_path_factory):
     """The tests build their own engines, and leave the user's cache alone."""

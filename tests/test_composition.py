@@ -77,10 +77,9 @@ def rising_rows(count, seed=0):
     return rows
 
 
-@pytest.fixture(scope="module")
-def trained_in_turn(tmp_path_factory):
+def train_in_turn(folder, **hardware):
     """Each trainer loads what the one before it saved."""
-    folder, tokenizer, rows = tmp_path_factory.mktemp("in-turn"), letter_tokenizer("o"), rising_rows(1600)
+    tokenizer, rows = letter_tokenizer("o"), rising_rows(1600)
     model = abreast.DTNForMultiDomainTranslation(toy_model(vocab_size=len(tokenizer)).config)
     ids = [
         row | {"input_ids": tokenizer(row["source"]).input_ids, "labels": tokenizer(row["target"]).input_ids}
@@ -93,7 +92,7 @@ def trained_in_turn(tmp_path_factory):
     }
     for method, (data, settings) in stages.items():
         arguments = getattr(abreast, f"{method}TrainingArguments")
-        args = arguments(str(folder / method), **QUIET, per_device_train_batch_size=16, **settings)
+        args = arguments(str(folder / method), **QUIET | hardware, per_device_train_batch_size=16, **settings)
         trainer = getattr(abreast, f"{method}Trainer")(model, args, None, data, data[:16], tokenizer)
         trainer.train()
         trainer.evaluate()
@@ -101,6 +100,11 @@ def trained_in_turn(tmp_path_factory):
         trainer.create_model_card(model_name=str(folder / method), license="mit", dataset="letters")
         model = AutoModelForSeq2SeqLM.from_pretrained(folder / method)
     return folder
+
+
+@pytest.fixture(scope="module")
+def trained_in_turn(tmp_path_factory):
+    return train_in_turn(tmp_path_factory.mktemp("in-turn"))
 
 
 def test_three_trainers_in_turn_give_one_model_that_does_it_all(trained_in_turn):

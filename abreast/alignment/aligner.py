@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
-from abreast.engine.inference import Backends, as_core, load_model
+from abreast.engine.inference import Backends, as_core, default_device, load_model
 from abreast.modeling.alignment_head import AlignmentHead, AlignmentHeadConfig
 from abreast.modeling.conversion import FAMILIES
 from abreast.modeling.loading import hub_options
@@ -99,10 +99,8 @@ class Aligner:
             head, name = AlignmentHead.from_pretrained(name, **hub_options(options)), settings["base_model"]
             options = {option: value for option, value in options.items() if option not in ("revision", "subfolder")}
         model = load_model(name, **options)
-        if device is None and engine != "onnx" and torch.cuda.is_available():
-            device = "cuda"
-        if device is not None:
-            model.to(device)
+        if device is not None or (model.device.type == "cpu" and not getattr(model, "hf_device_map", None)):
+            model.to(default_device(engine) if device is None else device)
         tokenizer = AutoTokenizer.from_pretrained(name, **hub_options(options))
         return cls(model, tokenizer, src_lang, tgt_lang, head=head, prefix=prefix, engine=engine)
 

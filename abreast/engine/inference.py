@@ -49,6 +49,11 @@ def as_core(model: PreTrainedModel) -> PreTrainedModel:
     return model
 
 
+def default_device(engine: str) -> str:
+    """A CUDA GPU if there is one, unless the int8 engine was asked for, which runs on the CPU."""
+    return "cuda" if engine != "onnx" and torch.cuda.is_available() else "cpu"
+
+
 def half_precision(model: PreTrainedModel) -> torch.dtype:
     """The type to run in on CUDA. T5's activations overflow float16."""
     if "t5" not in (getattr(model.config, "family", None) or model.config.model_type):
