@@ -248,3 +248,12 @@ def test_distilling_resumes_and_its_output_makes_a_shortlist(translate, tmp_path
     assert translate("The dog sleeps.", shortlist="tiny.safetensors") != translate("The dog sleeps.")
     with pytest.raises(ValueError, match="made for other languages"):
         translate(TEXTS, shortlist="tiny.safetensors", tgt_lang="fr")
+
+
+@pytest.mark.parametrize(("accelerator", "engine"), [("cuda", "onnx"), ("mps", "auto")])
+def test_an_accelerator_does_not_displace_the_engine(monkeypatch, accelerator, engine):
+    monkeypatch.setattr(transformers.pipelines.base, f"is_torch_{accelerator}_available", lambda: True)
+    monkeypatch.setattr(getattr(torch, accelerator), "is_available", lambda: True)
+    translate = pipeline("translation", model=T5_SMALL, src_lang="en", tgt_lang="de", engine=engine)
+    assert translate.translator.backends.uses_onnx
+    assert translate(TEXTS[0]) == [{"translation_text": HOUSE}]
