@@ -3,13 +3,10 @@
 import atexit
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import distributed
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def join(device: str | None) -> str | None:
@@ -31,7 +28,7 @@ def is_main() -> bool:
     return count() == 1 or distributed.get_rank() == 0
 
 
-def from_main(work: Callable[[], Result]) -> Result:
+def from_main[Result](work: Callable[[], Result]) -> Result:
     """What `work` gives in the main process, which alone runs it. The others may not see its files."""
     results: list[Any] = [work() if is_main() else None]
     if count() > 1:
@@ -39,7 +36,7 @@ def from_main(work: Callable[[], Result]) -> Result:
     return results[0]
 
 
-def spread(work: Callable[[list[Item]], Sequence[Result]], items: Sequence[Item]) -> list[Result]:
+def spread[Item, Result](work: Callable[[list[Item]], Sequence[Result]], items: Sequence[Item]) -> list[Result]:
     """A result for each item, in order, in every process. All must call it with the same items."""
     if (size := count()) == 1:
         return list(work(list(items)))

@@ -5,7 +5,7 @@ import select
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sized
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import transformers
@@ -15,7 +15,6 @@ from ..files.columns import read_domain
 from ..pipeline import TranslationPipeline
 from ..sentences.translator import SentenceTranslator
 
-Line = TypeVar("Line", bound=Sized)
 Report = dict[str, dict[str, float]]  # Figures by name, for each thing that was measured.
 
 # Enough lines to sort into even batches, and few enough characters to keep memory flat.
@@ -60,7 +59,7 @@ def corpus_domains(corpus: Any, translate: SentenceTranslator) -> list[str | Non
     return [translate.domains.resolve(name, [text]) for name, text in zip(names, corpus["source"][:], strict=True)]
 
 
-def windows(lines: Iterator[Line], from_stdin: bool) -> Iterator[list[Line]]:
+def windows[Line: Sized](lines: Iterator[Line], from_stdin: bool) -> Iterator[list[Line]]:
     """Groups of lines. A pause in standard input ends one, so that a person or a program gets each answer at once."""
     window: list[Line] = []
     characters, shares = 0, processes.count()

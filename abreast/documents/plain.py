@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
 
 import regex
 
@@ -25,7 +24,6 @@ from abreast.tokenization.vocabulary import Vocabulary
 from abreast.tokenization.words import find_words
 from abreast.translation import Link, Span, TranslateSentences, Translation
 
-Candidate = TypeVar("Candidate")
 
 _MAX_STAND_INS = 10
 _MAX_WIDTH = 400  # in characters; models trained on sentences start to skip clauses well before their token limit
@@ -274,7 +272,7 @@ def _is_too_short(source: str, translation: Translation) -> bool:
     return width < _SHORTEST_SHARE * _width(" ".join(source.split()))
 
 
-def by_rank(results: list[list[Candidate]]) -> Iterator[list[Candidate]]:
+def by_rank[Candidate](results: list[list[Candidate]]) -> Iterator[list[Candidate]]:
     """The n-th candidate of a whole is made of the n-th candidate of each part, or of its last."""
     for rank in range(max(map(len, results), default=1)):
         yield [candidates[min(rank, len(candidates) - 1)] for candidates in results]

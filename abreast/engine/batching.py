@@ -6,14 +6,11 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from typing import TypeVar
 
 from tqdm import tqdm
 
 from ..modeling.backend import Backend
 from .backend import OnnxBackend
-
-Result = TypeVar("Result")
 
 
 def share_cores(backend: Backend, batches: Sequence[list[int]]) -> tuple[Backend, int]:
@@ -23,7 +20,7 @@ def share_cores(backend: Backend, batches: Sequence[list[int]]) -> tuple[Backend
     return backend, 1
 
 
-def run_batches(
+def run_batches[Result](
     work: Callable[[list[int]], Sequence[Result]],
     batches: Sequence[list[int]],
     workers: int = 1,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from onnx import TensorProto
@@ -15,11 +15,9 @@ from .graph import CONTRIB, LOWERINGS, Value, as_array
 from .precision import Precision
 from .quantize import MIN_OUTPUTS, block_product, int8_product, quantize_weight
 
-_Lowering = TypeVar("_Lowering", bound=Callable[..., Any])
 
-
-def lowers(*functions: Callable[..., Any]) -> Callable[[_Lowering], _Lowering]:
-    def register(lowering: _Lowering) -> _Lowering:
+def lowers[Lowering: Callable[..., Any]](*functions: Callable[..., Any]) -> Callable[[Lowering], Lowering]:
+    def register(lowering: Lowering) -> Lowering:
         LOWERINGS.update(dict.fromkeys(functions, lowering))
         return lowering
 

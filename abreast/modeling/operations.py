@@ -4,7 +4,7 @@ They take part in torch's `__torch_function__` protocol, which is how the export
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -12,13 +12,12 @@ from torch.nn import functional
 from torch.overrides import wrap_torch_function
 
 KeysValues = tuple[Tensor, Tensor]
-_Operation = TypeVar("_Operation", bound=Callable[..., Any])
 
 
-def _exportable(operation: _Operation) -> _Operation:
+def _exportable[Operation: Callable[..., Any]](operation: Operation) -> Operation:
     """Hands the call to its first argument, if that is a symbolic value."""
     first_argument: Any = lambda first, *args, **kwargs: (first,)  # noqa: E731
-    return cast(_Operation, wrap_torch_function(first_argument)(operation))
+    return cast(Operation, wrap_torch_function(first_argument)(operation))
 
 
 def cast_once(states: Tensor) -> Tensor:

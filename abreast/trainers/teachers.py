@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -26,7 +26,7 @@ from ..modeling.search import search
 from ..modeling.search_settings import SearchSettings
 from ..tokenization.languages import LanguagePair
 
-Teacher: TypeAlias = PreTrainedModel | str | Path
+type Teacher = PreTrainedModel | str | Path
 
 TAUGHT_TOKENS = 8  # A teacher's likeliest few hold nearly all its probability.
 _BATCH_SIZE = 8  # A batch's logits over the whole vocabulary are held at once.
