@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from itertools import islice
+from itertools import batched
 from typing import Any, Self
 
 import torch
@@ -104,9 +104,9 @@ class TranslationPipeline(Pipeline):
 
     def _stream(self, texts: Iterator[str], options: dict[str, Any], is_listed: bool) -> Iterator[list[Result]]:
         done = 0
-        for window in _windows(texts, _STREAM_WINDOW):
+        for window in batched(texts, _STREAM_WINDOW, strict=False):
             own = {"domain": options["domain"][done : done + len(window)]} if is_listed else {}
-            yield from self._run(window, options | own)
+            yield from self._run([*window], options | own)
             done += len(window)
         per_row(options.get("domain"), done)  # Too many names are as wrong as too few.
 
@@ -146,11 +146,6 @@ class TranslationPipeline(Pipeline):
             languages = [self._options.get(name) for name in ("src_lang", "tgt_lang")]
             replace_blank_card(working_dir, self.model.config, repo_id, languages)
         return super()._upload_modified_files(working_dir, repo_id, *args, **kwargs)
-
-
-def _windows(texts: Iterator[Any], size: int) -> Iterator[list[Any]]:
-    while window := [*islice(texts, size)]:
-        yield window
 
 
 class _Call:
@@ -228,7 +223,7 @@ class _Call:
             return self._sentences(sentences, align=align, domains=domains)
         jobs = [*zip(sentences, domains, strict=True)]
         found: dict[tuple[str, str | None], list[Translation]] = {}
-        for window in _windows(iter(dict.fromkeys(jobs)), _SENTENCE_WINDOW):
+        for window in batched(dict.fromkeys(jobs), _SENTENCE_WINDOW, strict=False):
             texts, names = zip(*window, strict=True)
             found.update(zip(window, self._sentences(texts, align=align, domains=names), strict=True))
             if report := self._options.get("_progress"):

@@ -79,7 +79,9 @@ def ours(aligner: abreast.Aligner, **options: Any) -> Align:
 
 
 def eflomal_intersection(sources: Sentences, targets: Sentences) -> Links:
-    return [*map(partial(symmetrize, heuristic="intersection"), *eflomal_links(sources, targets, samplers=1))]
+    return [
+        *map(partial(symmetrize, heuristic="intersection"), *eflomal_links(sources, targets, samplers=1), strict=True)
+    ]
 
 
 def contestants(language: str, bert: BertAligner) -> Iterator[tuple[str, Align]]:

@@ -32,7 +32,9 @@ def bleu_of(counts: np.ndarray) -> float:
 
 
 def sentence_counts(texts: list[str], references: list[str]) -> np.ndarray:
-    scores = map(BLEU(effective_order=True).sentence_score, texts, ([reference] for reference in references))
+    scores = map(
+        BLEU(effective_order=True).sentence_score, texts, ([reference] for reference in references), strict=True
+    )
     return np.array([[score.sys_len, score.ref_len, *score.counts, *score.totals] for score in scores])
 
 

@@ -34,7 +34,7 @@ class Runner:
     megabytes: float = 0.0
 
     @classmethod
-    def start(cls, make: Callable[[Job], Translate], job: Job) -> "Runner":
+    def start(cls, make: Callable[[Job], Translate], job: Job) -> Runner:
         context = multiprocessing.get_context("spawn")
         ours, theirs = context.Pipe()
         context.Process(target=systems.serve, args=(theirs, make, job), daemon=True).start()

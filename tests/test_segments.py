@@ -61,7 +61,7 @@ def test_cached_decoding_equals_the_training_pass(family, language, anchors):
         read = [segment.tokens[: len(segment.scores) - 1] for segment in segments]
         stops = np.cumsum([0, *map(len, read)])
         edges = np.array([segments[0].span[0], *(segment.span[1] for segment in segments)]) if anchors else None
-        rows.append(Lanes([*map(range, stops, stops[1:])], edges))
+        rows.append(Lanes([*map(range, stops[:-1], stops[1:], strict=True)], edges))
         targets.append(np.array(sum(read, []), np.int64))
     batch, packed = padded(sources, model.config.pad_token_id), Packed.of(model, rows, targets)
     with torch.no_grad():

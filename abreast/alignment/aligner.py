@@ -141,7 +141,10 @@ class Aligner:
             by_target = pmi_scores([words.strings for words in source_words], [words.strings for words in target_words])
             matrices = [matrix.T for matrix in by_target]
         else:
-            fed = map(_as_fed, source_texts, source_words), map(_as_fed, target_texts, target_words)
+            fed = (
+                map(_as_fed, source_texts, source_words, strict=True),
+                map(_as_fed, target_texts, target_words, strict=True),
+            )
             matrices = self._score(scorer, [*fed[0]], [*fed[1]], batch_size)
         results = []
         for source, target, matrix in zip(source_words, target_words, matrices, strict=True):

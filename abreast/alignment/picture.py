@@ -83,7 +83,8 @@ def heat_map(alignment: "Alignment") -> str:
     rules = [f"M{left:.1f} {top + i * _CELL:.1f}H{right:.1f}" for i in range(len(sources) + 1)]
     rules += [f"M{left + j * _CELL:.1f} {top:.1f}V{bottom:.1f}" for j in range(len(targets) + 1)]
     parts = [f'<path d="{"".join(rules)}" stroke="{EDGE}" stroke-width="0.6"/>']
-    parts += [cell(i, j, f'fill="{BLUE}" fill-opacity="{shades[i, j]:.2f}"') for i, j in np.argwhere(shades > 0.02)]
+    shaded = np.argwhere(shades > 0.02).tolist()
+    parts += [cell(i, j, f'fill="{BLUE}" fill-opacity="{shades[i, j]:.2f}"') for i, j in shaded]
     parts += [cell(i, j, f'fill="none" stroke="{INK}" stroke-width="1.4"') for i, j in alignment.links]
     parts += [text(word, left - PAD, top + (i + 0.5) * _CELL, "end") for i, word in enumerate(sources)]
     for j, word in enumerate(targets):

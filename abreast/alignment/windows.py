@@ -49,7 +49,7 @@ class Windows:
         left = [side.tokens_left() for side in self.sides]
         share = self.tokens / max(*left, self.tokens)
         sizes = (max(round(share * count), self.tokens // 2, 1) for count in left)
-        (source_words, source), (target_words, target) = map(_Side.window, self.sides, sizes)
+        (source_words, source), (target_words, target) = map(_Side.window, self.sides, sizes, strict=True)
         return Pair(source_words, target_words, source, target)
 
     def advance(self, scores: np.ndarray, links: list[tuple[int, int]]) -> None:

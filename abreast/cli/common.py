@@ -88,4 +88,4 @@ def print_table(report: Report) -> None:
         rows.append([label, *(f"{figures[name]:.2f}" if name in figures else "" for name in names)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        print("  ".join(map(str.rjust, row, widths)).rstrip())
+        print("  ".join(map(str.rjust, row, widths, strict=True)).rstrip())

@@ -82,7 +82,7 @@ class Mask:
         self.text = self._rewrite.text
         self.needs_links = sentence.align or Way.OMITTED in self.ways or (bool(self._recased) and not self._is_capitals)
 
-    def after(self, faults: set[int]) -> "Mask":
+    def after(self, faults: set[int]) -> Mask:
         """The next mask to try."""
         failures = [failed + (index in faults) for index, failed in enumerate(self.failures)]
         return Mask(self.sentence, self._vocabulary, self._numbers, failures)

@@ -24,7 +24,6 @@ from abreast.tokenization.vocabulary import Vocabulary
 from abreast.tokenization.words import find_words
 from abreast.translation import Link, Span, TranslateSentences, Translation
 
-
 _MAX_STAND_INS = 10
 _MAX_WIDTH = 400  # in characters; models trained on sentences start to skip clauses well before their token limit
 _SHORTEST_HALVED = 40
@@ -150,7 +149,7 @@ class PlainTranslator:
             for index, mask in enumerate(masks)
         ]
 
-    def _repair(self, troubled: list["_Trouble"], *, is_last: bool) -> None:
+    def _repair(self, troubled: list[_Trouble], *, is_last: bool) -> None:
         """Tries other stand-ins and, for a skipped clause, smaller pieces. They share a call: small batches are slow.
 
         The last attempt has links, to put back whatever is still missing.
@@ -281,7 +280,7 @@ def by_rank[Candidate](results: list[list[Candidate]]) -> Iterator[list[Candidat
 def _assemble(passage: Passage, results: list[list[Translation]]) -> list[Assembled]:
     following = [passage.text[end : end + 1] for _, end in passage.spans]
     return [
-        join(passage.text, passage.spans, list(map(_fit_in, chosen, passage.sentences, following)))
+        join(passage.text, passage.spans, list(map(_fit_in, chosen, passage.sentences, following, strict=True)))
         for chosen in by_rank(results)
     ]
 

@@ -21,7 +21,7 @@ class Region:
     """A span of the source with the spans nested in it. An empty one is a point."""
 
     source: Span
-    children: list["Region"] = field(default_factory=list)
+    children: list[Region] = field(default_factory=list)
     target: Span = (0, 0)
     follows_word: bool = True  # for a point: whether it belongs to the word before it or the one after
 

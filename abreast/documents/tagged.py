@@ -31,7 +31,7 @@ class TaggedDocument:
         """The candidates for the document, from those for each of its passages."""
         spans = [(block.start, block.start + len(block.plain.original)) for block in self._blocks]
         return [
-            join(self._source, spans, list(map(_write, self._blocks, chosen))).translation
+            join(self._source, spans, list(map(_write, self._blocks, chosen, strict=True))).translation
             for chosen in by_rank(results)
         ]
 

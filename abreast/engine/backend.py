@@ -67,7 +67,7 @@ class OnnxBackend(Backend):
         if count == 1:
             return super().encode_padded(tokens, mask)
         parts = np.array_split(tokens, count), np.array_split(mask, count)
-        return np.concatenate([*map(super().encode_padded, *parts)])
+        return np.concatenate([*map(super().encode_padded, *parts, strict=True)])
 
     def numpy(self, array: np.ndarray) -> np.ndarray:
         return array

@@ -65,7 +65,7 @@ def _digests(folder: Path) -> dict[str, str]:
 def _is_whole(entry: Path) -> bool:
     try:
         return json.loads((entry / _MANIFEST).read_bytes()) == _digests(entry)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
 
 

@@ -32,11 +32,11 @@ _PAGE = 65536  # Aligned weights can be mapped rather than read, on every system
 class Value:
     """Stands for a tensor that is known only at run time. Whatever depends on weights alone is simply computed."""
 
-    graph: "Graph"
+    graph: Graph
     name: str
     # How it was made, where a later lowering can skip that work.
-    rectifies: "Value | None" = None  # It is the ReLU of this.
-    factors: "tuple[Value, Value] | None" = None  # It is the first times a positive number for each row.
+    rectifies: Value | None = None  # It is the ReLU of this.
+    factors: tuple[Value, Value] | None = None  # It is the first times a positive number for each row.
 
     @classmethod
     def __torch_function__(
@@ -46,20 +46,20 @@ class Value:
             raise NotImplementedError(f"The engine has no lowering for {function.__name__}.")
         return LOWERINGS[function](*args, **kwargs or {})
 
-    def then(self, operation: str, *inputs: Any, **attributes: Any) -> "Value":
+    def then(self, operation: str, *inputs: Any, **attributes: Any) -> Value:
         """A node whose first input is this value."""
         return self.graph.node(operation, self, *inputs, **attributes)
 
-    def __add__(self, other: Any) -> "Value":
+    def __add__(self, other: Any) -> Value:
         return self.then("Add", other)
 
-    def __sub__(self, other: Any) -> "Value":
+    def __sub__(self, other: Any) -> Value:
         return self.then("Sub", other)
 
-    def __mul__(self, other: Any) -> "Value":
+    def __mul__(self, other: Any) -> Value:
         return self if isinstance(other, float) and other == 1 else self.then("Mul", other)
 
-    def __truediv__(self, other: Any) -> "Value":
+    def __truediv__(self, other: Any) -> Value:
         return self.then("Div", other)
 
     __radd__, __rmul__ = __add__, __mul__

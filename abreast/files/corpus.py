@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice, zip_longest
+from itertools import batched, zip_longest
 from typing import TYPE_CHECKING, Any
 
 from abreast.files.columns import Columns, label_name, read_domain
@@ -188,7 +188,7 @@ def _to_dataset(name: str, records: Iterator[Record]) -> "Dataset":
 
     tables = []
     try:
-        while batch := list(islice(records, _ROWS_AT_ONCE)):
+        for batch in batched(records, _ROWS_AT_ONCE, strict=False):
             keys = dict.fromkeys(key for record in batch for key in record)
             tables.append(pyarrow.table({key: [record.get(key) for record in batch] for key in keys}))
         if not tables:

@@ -31,7 +31,7 @@ def _is_gzip(path: FilePath) -> bool:
     return os.fspath(path).lower().endswith(".gz")
 
 
-def read_lines(path: FilePath | None, *, keep_ends: bool = False) -> Generator[str, None, None]:
+def read_lines(path: FilePath | None, *, keep_ends: bool = False) -> Generator[str]:
     """Streams the lines of a UTF-8 file, plain or gzip, or of standard input if `path` is None.
 
     Only a line feed ends a line. A byte order mark is dropped, and so is each LF or CRLF unless `keep_ends` is set.

@@ -32,7 +32,7 @@ def read_table(path: FilePath, is_header: Callable[[list[str]], bool]) -> tuple[
     return None, _rows(path, _likeliest_separator(path, top), skip=0, quoted_header=False)
 
 
-def _lines(path: FilePath) -> Generator[str, None, None]:
+def _lines(path: FilePath) -> Generator[str]:
     """Spreadsheets on a Mac may end lines with a lone carriage return."""
     for line in read_lines(path):
         yield from line.split("\r")

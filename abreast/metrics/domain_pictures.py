@@ -51,7 +51,7 @@ def state_maps(before: np.ndarray, after: np.ndarray, domains: Sequence[str]) ->
         parts.append(text(title, left + _PANEL / 2, MARGIN + FONT / 2, "middle"))
         parts.append(f'<rect x="{left}" y="{top}" width="{_PANEL}" height="{_PANEL}" fill="none" stroke="{EDGE}"/>')
         places = (left + PAD, top + PAD) + _flattened(vectors) * (_PANEL - 2 * PAD)
-        for row in order:
+        for row in order.tolist():
             (x, y), colour = places[row], colours[domains[row]]
             parts.append(f'<circle cx="{x:.0f}" cy="{y:.0f}" r="2.5" fill="{colour}" fill-opacity="0.6"/>')
     left = 2 * (_PANEL + MARGIN) + MARGIN

@@ -106,7 +106,7 @@ class Backend(ABC):
     def regroup(self, states: list[Array], domains: Sequence[int]) -> Encoded:
         """One batch from the `real_states` of sentences that were encoded in any batches."""
         ends = np.cumsum([0, *map(len, states)])
-        places, mask = pad([*map(np.arange, ends[:-1], ends[1:])], 0, SOURCE_MULTIPLE)
+        places, mask = pad([*map(np.arange, ends[:-1], ends[1:], strict=True)], 0, SOURCE_MULTIPLE)
         return Encoded(self.concatenate(states)[places], mask, domains)
 
     def transform(self, encoded: Encoded) -> Array:

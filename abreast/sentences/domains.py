@@ -21,7 +21,7 @@ class PairDomains:
         self._foreign = {
             choice.index(name): languages
             for name, languages in trained.items()
-            if not all(map(_same_language, languages, asked))
+            if not all(map(_same_language, languages, asked, strict=True))
         }
 
     def index(self, name: Any) -> int:

@@ -66,7 +66,7 @@ def draw(pair: LanguagePair, sentence: str, hypothesis: Hypothesis) -> str:
     widths = [max(map(len, head + column)) for head, column in zip(heads, columns, strict=True)]
 
     def line(label: object, cells: Sequence[str]) -> str:
-        return " | ".join([f"{label:>4}", *map(str.ljust, cells, widths)]).rstrip()
+        return " | ".join([f"{label:>4}", *map(str.ljust, cells, widths, strict=True)]).rstrip()
 
     lines = [line("", cells) for cells in zip_longest(*heads, fillvalue="")]
     lines.append(line("step", ["-" * width for width in widths]))

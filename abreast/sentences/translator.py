@@ -91,7 +91,7 @@ class Translator:
         version = tuple(stamp(domain.token_counts) for domain in getattr(self.model, "domains", ()))
         return PairDomains(self._domains(version), pair)
 
-    def request(self, **options: Any) -> "SentenceTranslator":
+    def request(self, **options: Any) -> SentenceTranslator:
         return SentenceTranslator(self, **options)
 
 

@@ -39,7 +39,7 @@ class Element:
     end: int
     opening: str
     closing: str = ""
-    children: list["Element"] = field(default_factory=list)
+    children: list[Element] = field(default_factory=list)
     replaces_space: bool = False  # it stands where the text has a space for the model, as <br> does
 
 

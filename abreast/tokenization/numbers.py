@@ -102,7 +102,9 @@ def find_miscopy(number: str, text: str) -> Span | None:
     shorter = {wanted[:index] + wanted[index + 1 :] for index in range(len(wanted))}
 
     def is_near(digits: str) -> bool:
-        return digits in shorter or (len(digits) == len(wanted) and sum(map(str.__ne__, digits, wanted)) == 1)
+        return digits in shorter or (
+            len(digits) == len(wanted) and sum(map(str.__ne__, digits, wanted, strict=True)) == 1
+        )
 
     near = [match.span() for match in _SPACED_NUMBER.finditer(text) if is_near(_NOT_DIGIT.sub("", match[0]))]
     return near[0] if len(near) == 1 and 3 <= len(wanted) <= 20 and ":" not in number else None

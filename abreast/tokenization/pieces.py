@@ -36,7 +36,7 @@ def cut_into_pieces(languages: LanguagePair, texts: Sequence[Words], target: boo
         encoded = languages.tokenizer(
             strings, add_special_tokens=False, return_offsets_mapping=True, return_attention_mask=False, verbose=False
         )
-    return list(map(_by_offsets, texts, encoded["input_ids"], encoded["offset_mapping"]))
+    return list(map(_by_offsets, texts, encoded["input_ids"], encoded["offset_mapping"], strict=True))
 
 
 def _as_columns(spans: Sequence[Span]) -> np.ndarray:

@@ -37,7 +37,7 @@ class Protected(NamedTuple):
     def span(self) -> Span:
         return self.start, self.end
 
-    def shifted(self, offset: int) -> "Protected":
+    def shifted(self, offset: int) -> Protected:
         return self._replace(start=self.start + offset, end=self.end + offset)
 
 

@@ -43,7 +43,7 @@ class Vocabulary:
 
     @staticmethod
     @lru_cache(maxsize=8)
-    def of(tokenizer: Any) -> "Vocabulary":
+    def of(tokenizer: Any) -> Vocabulary:
         return Vocabulary(tokenizer)
 
     def count(self, text: str) -> int:

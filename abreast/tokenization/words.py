@@ -38,20 +38,20 @@ class Words:
     spans: list[Span]
 
     @classmethod
-    def of(cls, text: str | Sequence[str]) -> "Words":
+    def of(cls, text: str | Sequence[str]) -> Words:
         """Splits a raw string, or joins the caller's own words with spaces."""
         if isinstance(text, str):
             return cls(text, find_words(text))
         return cls._joined(text, [" "] * len(text))
 
     @classmethod
-    def as_written(cls, words: Sequence[str]) -> "Words":
+    def as_written(cls, words: Sequence[str]) -> Words:
         """Joins words as people write them, which is what a translator was trained on: no space before a comma."""
         gaps = ["" if _is_attached(before, word) else " " for before, word in zip(["", *words], words, strict=False)]
         return cls._joined(words, gaps)
 
     @classmethod
-    def _joined(cls, words: Sequence[str], gaps: Sequence[str]) -> "Words":
+    def _joined(cls, words: Sequence[str], gaps: Sequence[str]) -> Words:
         parts: list[str] = []
         spans: list[Span] = []
         end = 0

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
-from itertools import islice
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -93,10 +93,10 @@ class Labeller:
     def prepare(self, rows: Iterable[Mapping[str, Any]]) -> Dataset:
         """A pair with an empty side, or one past the model's limit, is left out, and their number is logged."""
         limit = token_limit(self.model.config)
-        tables, total, numbered = [], 0, enumerate(rows, 1)
+        tables, total = [], 0
         size = len(rows) if isinstance(rows, Sized) else None
         with tqdm(desc="Labelling", total=size, unit=" pairs", delay=2) as bar:
-            while chunk := [*islice(numbered, _CHUNK)]:
+            for chunk in batched(enumerate(rows, 1), _CHUNK, strict=False):
                 by_direction = defaultdict(list)
                 for number, row in chunk:
                     by_direction[self._direction(row)].append((number, row))

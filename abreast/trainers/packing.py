@@ -80,7 +80,7 @@ class Packed:
 
         *sides, later = gather_anchors(states, starts)
         by_lane = model.segments.offsets(model.tensor(features).to(states.dtype), [*sides, model.tensor(later)])
-        offsets = torch.cat(by_lane, 1)[np.arange(len(mask))[:, None], self.lanes + most * (phases > 0)]
+        offsets = torch.cat(by_lane, 1)[torch.arange(len(mask))[:, None], self.lanes + most * (phases > 0)]
         places = self.lanes, self.positions
         own = layout.lane_relations(model.config, len(settings.start), places, places) * self.real[:, None, :]
         queries = Queries(*map(model.tensor, (self.tokens, self.positions, own, cross)))._replace(offsets=offsets)

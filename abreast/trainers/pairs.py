@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sized
-from itertools import islice
+from itertools import batched
 from typing import Any
 
 import pyarrow as pa
@@ -45,10 +45,10 @@ def tokenize_pairs(
     if links:
         aligner = Aligner(model, languages.tokenizer, languages.src_lang, languages.tgt_lang, prefix=languages.prefix)
     limit = min(source_limit(config), token_limit(config) - len(languages.start))
-    tables, total, rows = [], 0, iter(pairs)
+    tables, total = [], 0
     size = len(pairs) if isinstance(pairs, Sized) else None
     with tqdm(desc="Aligning" if links else "Tokenizing", total=size, unit=" pairs", delay=2) as bar:
-        while chunk := [*islice(rows, _CHUNK)]:
+        for chunk in batched(pairs, _CHUNK, strict=False):
             if not {"source", "target"} <= chunk[0].keys():
                 raise ValueError(f"The data set needs `source` and `target`, and has: {', '.join(chunk[0])}.")
             sources, targets = ([row[side] or "" for row in chunk] for side in ("source", "target"))

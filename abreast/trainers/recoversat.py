@@ -220,7 +220,7 @@ class RecoverSATTrainer(AbreastTrainer):
             boundaries = [
                 Boundaries.from_scores(row[pair.source[:-1]]) for row, pair in zip(guesses, pairs, strict=True)
             ]
-        packed = Packed.of(model, list(map(self.splitter().split, pairs, boundaries, randoms)), targets)
+        packed = Packed.of(model, list(map(self.splitter().split, pairs, boundaries, randoms, strict=True)), targets)
 
         rows, columns = (packed.labels != IGNORED).nonzero()
         origins, own = packed.origins[rows, columns], packed.labels

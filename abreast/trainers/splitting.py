@@ -36,7 +36,7 @@ class Pair:
             self.crossings = count_crossings(self.links, len(self.source) - 1, len(self.target) - 1)
 
     @classmethod
-    def from_token_links(cls, source: np.ndarray, target: np.ndarray, links: np.ndarray) -> "Pair":
+    def from_token_links(cls, source: np.ndarray, target: np.ndarray, links: np.ndarray) -> Pair:
         """Links to tokens outside the words, such as a prefix or an end token, are left out."""
         words = np.stack(
             [np.searchsorted(edges, links[:, i], "right") - 1 for i, edges in enumerate((source, target))], 1
