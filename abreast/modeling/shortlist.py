@@ -42,8 +42,8 @@ class Shortlist:
         return self._digest  # It names the engine's graph.
 
     def extra_tokens(self, source: Sequence[int]) -> np.ndarray:
-        offsets = self.offsets
-        return np.unique(np.concatenate([self.targets[offsets[token] : offsets[token + 1]] for token in source]))
+        offset = self.offsets.item  # Plain ints: mypy takes minutes over a slice by array elements.
+        return np.unique(np.concatenate([self.targets[offset(token) : offset(token + 1)] for token in source]))
 
     def save(self, path: str | Path, network: Network) -> None:
         tensors = {name: torch.from_numpy(getattr(self, name)).int() for name in _ARRAYS}
