@@ -11,6 +11,7 @@ def pytest_configure(config):
     """The other tests are of the CPU's defaults, on any machine."""
     if not config.getoption("--cuda"):
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # A spinning thread would take the other test process's core.
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -71,6 +71,8 @@ def test_memory_is_flat_over_ten_thousand_calls(folder):
         gc.collect()
         return psutil.Process().memory_info().rss
 
+    for number in range(10_000, 22_000):  # Fills the tokenizer's own cache, which stops at 10,000 words.
+        translate.tokenizer(str(number).translate(AS_LETTERS))
     warm = resident_after(range(1000))
     assert resident_after(range(1000, 10_000)) - warm < 4 << 20
 

@@ -43,7 +43,7 @@ class Boundaries:
         chances = 0.5 + 0.5 * np.tanh(scores / 2)
         risks = _RISK_FLOOR + (chances[:, CROSSING] + chances[:, DEPARTURE]) / 2
         lengths = np.exp(np.clip(scores[:, LOG_LENGTH], -3, 5))
-        return cls(np.append(risks, 0), np.concatenate([[0], lengths.cumsum()]))
+        return cls(np.concatenate([risks, [0]]), np.concatenate([[0], lengths.cumsum()]))
 
     def _candidates(self) -> np.ndarray:
         """Both ends, and the safest boundary of each stretch."""

@@ -71,6 +71,7 @@ def _finished(tokens: list[Token], end: int) -> list[Token]:
 
 class _HtmlTokens(HTMLParser):
     CDATA_CONTENT_ELEMENTS = ("script", "style", "textarea")  # type: ignore[assignment, misc]
+    RCDATA_CONTENT_ELEMENTS = ()  # type: ignore[assignment, misc]  # A title is text to translate.
 
     def __init__(self, source: str) -> None:
         super().__init__()
@@ -107,11 +108,8 @@ class _HtmlTokens(HTMLParser):
 
 def _parse_html(source: str) -> list[Token]:
     parser = _HtmlTokens(source)
-    try:
-        parser.feed(source)
-    except AssertionError:  # how the parser refuses a malformed "<![" section
-        raise ValueError(f"malformed HTML at line {parser.getpos()[0]}: an unknown <![ section") from None
-    # What is left is unfinished. `close` would read it again from each "<", in quadratic time.
+    parser.feed(source)
+    # What is left is unfinished, and `close` would drop it.
     rest = parser.rawdata
     if parser.cdata_elem or rest.startswith("<!--"):
         parser.add(Role.OTHER)
