@@ -75,6 +75,11 @@ def test_the_logs_have_each_loss_accuracy_and_bleu(learned):
     assert figures["eval_adversary_accuracy"] < 0.8 < figures["eval_specific_accuracy"]
 
 
+def test_the_evaluation_loss_leaves_out_the_classifiers(learned, tmp_path):
+    plain = make_trainer(copy.deepcopy(learned.model), tmp_path, None, held_out=domain_pairs(40, seed=1))
+    assert learned.evaluate()["eval_loss"] == pytest.approx(plain.evaluate()["eval_loss"])
+
+
 def test_a_domain_added_later_learns_and_leaves_the_others_unchanged(learned, tmp_path):
     model = copy.deepcopy(learned.model)
     model.add_domain("chat")

@@ -205,7 +205,8 @@ class DTNTrainer(AbreastTrainer):
             fixed = {name: weight.detach() for name, weight in adversary.named_parameters()}
             scores = functional_call(adversary, fixed, (shared, batch["attention_mask"]))
             losses["entropy"] = args.adversary_weight * (scores.exp() * scores).sum(1).mul(_lengths(batch)).sum()
-        return losses
+        # `eval_loss` may choose the best checkpoint, which a better adversary does not make.
+        return losses if training else {"translation": losses["translation"]}
 
     def _translation_losses(
         self, model: AbreastForTranslation, batch: Batch, states: Tensor, mask: np.ndarray, domains: list[int]
