@@ -1,6 +1,7 @@
 """What every trainer promises, where the stock Trainer has traps."""
 
 import copy
+import os
 import sys
 
 import numpy as np
@@ -117,6 +118,15 @@ def test_a_killed_run_resumes_to_the_same_weights(kind, tmp_path):
     resumed = make_trainer(kind, tmp_path / "killed", **settings)
     resumed.train(resume_from_checkpoint=True)
     torch.testing.assert_close(resumed.model.state_dict(), whole.model.state_dict(), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize(("has_bf16", "auto_bf16"), [(True, True), (True, False), (False, True)])
+def test_only_bfloat16_limits_the_kernel_caches_and_a_users_limit_stands(has_bf16, auto_bf16, monkeypatch, tmp_path):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: has_bf16)
+    monkeypatch.setattr(os, "environ", {"LRU_CACHE_CAPACITY": "100"})
+    abreast.DTNTrainingArguments(tmp_path, auto_bf16=auto_bf16, use_cpu=True)
+    assert os.environ.get("ONEDNN_PRIMITIVE_CACHE_CAPACITY") == ("16" if has_bf16 and auto_bf16 else None)
+    assert os.environ["LRU_CACHE_CAPACITY"] == "100"
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """What all our trainers share: a loss that is right under accumulation and on many processes, and safe evaluation."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -45,6 +46,8 @@ class AbreastTrainingArguments(Seq2SeqTrainingArguments):
         self.dataloader_pin_memory = self.dataloader_pin_memory and not self.use_cpu
         self.remove_unused_columns = False  # Our collators read columns that `forward` does not name.
         super().__post_init__()
+        if self.use_cpu and (self.bf16 or (self.auto_bf16 and _has_bf16(torch.device("cpu")))):
+            _limit_kernel_caches()
 
     def check_shares(self, *names: str) -> None:
         for name in names:
@@ -61,6 +64,15 @@ def _has_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def _limit_kernel_caches() -> None:
+    """oneDNN keeps a bfloat16 kernel for each shape. Batches seldom repeat one, and the kept ones fragment the heap.
+
+    The limits are read at the first such product, so they are set with the arguments, before any model runs.
+    """
+    for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(name, "16")
 
 
 @contextmanager
