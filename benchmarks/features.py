@@ -87,6 +87,9 @@ class Benchmark:
         self.model.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
 
+    def batches(self, count: int, size: int) -> list[list[str]]:
+        return [self.texts[at : at + size] for at in range(0, count * size, size)]
+
     def pipeline(self) -> None:
         translate = transformers.pipeline("translation", model=self.folder, device="cpu", **LANGUAGES)
 
@@ -97,11 +100,8 @@ class Benchmark:
         # Graphs are loaded on first use, and some serve only a short sentence, a repair or another domain.
         in_turns(works, [[text] for text in ["Hello.", *self.texts[-12:]]])
         show("Pipeline, ms for one sentence", in_turns(works, [[text] for text in self.texts[:41]]), 1000 / 40)
-        show(
-            "Pipeline, ms a sentence in 256",
-            in_turns(works, [["Hello.", *self.texts[:47]], self.texts[64:320]]),
-            1000 / 256,
-        )
+        blocks = [["Hello.", *self.texts[-47:]], *self.batches(8, 256)]
+        show("Pipeline, ms a sentence in 256", in_turns(works, blocks), 1000 / (8 * 256))
 
     def generate(self) -> None:
         def work(options: dict[str, Any], texts: list[str]) -> None:
@@ -109,8 +109,8 @@ class Benchmark:
             self.model.generate(**inputs, **options, max_new_tokens=200)
 
         works = {name: partial(work, options) for name, options in FEATURES.items() if "format" not in options}
-        show("generate, ms for one sentence", in_turns(works, [[text] for text in self.texts[:4]]), 1000 / 3)
-        show("generate, ms a sentence in 16", in_turns(works, [["Hello."], self.texts[:16]]), 1000 / 16)
+        show("generate, ms for one sentence", in_turns(works, [["Hello."], *self.batches(12, 1)]), 1000 / 12)
+        show("generate, ms a sentence in 16", in_turns(works, [["Hello."], *self.batches(6, 16)]), 1000 / (6 * 16))
 
     def command(self) -> None:
         """Run `pipeline` first, to build the engines."""
