@@ -80,7 +80,7 @@ def test_label_smoothing_keeps_the_other_losses(kind, tmp_path):
     def losses(smoothing):
         trainer = make_trainer(kind, tmp_path, label_smoothing_factor=smoothing)
         batch = trainer.data_collator([trainer.train_dataset[row] for row in range(8)])
-        total, parts = trainer.compute_loss(trainer.model, batch, return_outputs=True)
+        total, parts = trainer.compute_loss(trainer.model.train(), batch, return_outputs=True)
         assert total * trainer.count_items(batch) == pytest.approx(sum(parts.values()).item(), rel=1e-5)
         return {name: part.item() for name, part in parts.items()}
 
