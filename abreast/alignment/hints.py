@@ -46,5 +46,6 @@ def word_hints(sources: Sequence[Sequence[str]], targets: Sequence[Sequence[str]
     hints[:, 1] = np.square(np.square(alike))
     hints[:, 2], hints[:, 3] = source[:, None, :, _IS_MARK], target[:, :, None, _IS_MARK]
     hints[:, 4], hints[:, 5] = source[:, None, :, _SHORTNESS], target[:, :, None, _SHORTNESS]
-    hints[:, 6] = np.abs(target_places[:, :, None] - source_places[:, None, :])
+    distances = target_places[:, :, None] - source_places[:, None, :]
+    hints[:, 6] = abs(distances)
     return hints

@@ -32,7 +32,8 @@ def word_edges(tokens: np.ndarray, word_starts: np.ndarray, lead: int = 0, tail:
 
 def even_cuts(edges: np.ndarray, segments: int) -> np.ndarray:
     """The word boundaries nearest to an even division of the tokens."""
-    cuts = np.abs(edges - np.linspace(edges[0], edges[-1], segments + 1)[:, None]).argmin(1)
+    even = np.linspace(edges.item(0), edges.item(-1), segments + 1)
+    cuts = abs(edges - even[:, None]).argmin(1)
     cuts[-1] = len(edges) - 1
     return cuts
 
