@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -74,6 +75,13 @@ def show(title: str, times: dict[str, float], unit: float) -> None:
     sys.stdout.flush()
 
 
+def show_per_sentence(
+    title: str, works: dict[str, Callable[[Any], Any]], warm_up: list[str], texts: list[str], batch_size: int
+) -> None:
+    blocks = [warm_up, *map(list, batched(texts, batch_size, strict=False))]
+    show(title, in_turns(works, blocks), 1000 / len(texts))
+
+
 class Benchmark:
     def __init__(self, corpus: str, folder: str) -> None:
         self.rows = read_corpus(corpus, split="test", **LANGUAGES).shuffle(0).to_list()
@@ -87,9 +95,6 @@ class Benchmark:
         self.model.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
 
-    def batches(self, count: int, size: int) -> list[list[str]]:
-        return [self.texts[at : at + size] for at in range(0, count * size, size)]
-
     def pipeline(self) -> None:
         translate = transformers.pipeline("translation", model=self.folder, device="cpu", **LANGUAGES)
 
@@ -99,9 +104,9 @@ class Benchmark:
         works = {name: partial(work, options) for name, options in FEATURES.items()}
         # Graphs are loaded on first use, and some serve only a short sentence, a repair or another domain.
         in_turns(works, [[text] for text in ["Hello.", *self.texts[-12:]]])
-        show("Pipeline, ms for one sentence", in_turns(works, [[text] for text in self.texts[:41]]), 1000 / 40)
-        blocks = [["Hello.", *self.texts[-47:]], *self.batches(8, 256)]
-        show("Pipeline, ms a sentence in 256", in_turns(works, blocks), 1000 / (8 * 256))
+        show_per_sentence("Pipeline, ms for one sentence", works, self.texts[:1], self.texts[1:41], 1)
+        warm_up = ["Hello.", *self.texts[-47:]]
+        show_per_sentence("Pipeline, ms a sentence in 256", works, warm_up, self.texts[: 8 * 256], 256)
 
     def generate(self) -> None:
         def work(options: dict[str, Any], texts: list[str]) -> None:
@@ -109,8 +114,8 @@ class Benchmark:
             self.model.generate(**inputs, **options, max_new_tokens=200)
 
         works = {name: partial(work, options) for name, options in FEATURES.items() if "format" not in options}
-        show("generate, ms for one sentence", in_turns(works, [["Hello."], *self.batches(12, 1)]), 1000 / 12)
-        show("generate, ms a sentence in 16", in_turns(works, [["Hello."], *self.batches(6, 16)]), 1000 / (6 * 16))
+        show_per_sentence("generate, ms for one sentence", works, ["Hello."], self.texts[:12], 1)
+        show_per_sentence("generate, ms a sentence in 16", works, ["Hello."], self.texts[: 6 * 16], 16)
 
     def command(self) -> None:
         """Run `pipeline` first, to build the engines."""
