@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import psutil
@@ -62,8 +63,8 @@ def test_two_processes_build_one_engine_at_once(folder):
     assert not [*folder.glob("cache/*/building-*")] and [*folder.glob("cache/*/backend-step-*/manifest.json")]
 
 
-def test_memory_is_flat_over_ten_thousand_calls(folder):
-    translate = pipeline("translation", model=str(folder / "base"), src_lang="en", tgt_lang="de", max_new_tokens=2)
+def growth_over_ten_thousand_calls(model):
+    translate = pipeline("translation", model=str(model), src_lang="en", tgt_lang="de", max_new_tokens=2)
 
     def resident_after(calls):
         for number in calls:
@@ -74,7 +75,13 @@ def test_memory_is_flat_over_ten_thousand_calls(folder):
     for number in range(10_000, 22_000):  # Fills the tokenizer's own cache, which stops at 10,000 words.
         translate.tokenizer(str(number).translate(AS_LETTERS))
     warm = resident_after(range(1000))
-    assert resident_after(range(1000, 10_000)) - warm < 4 << 20
+    return resident_after(range(1000, 10_000)) - warm
+
+
+def test_memory_is_flat_over_ten_thousand_calls(folder):
+    # Other tests leave hundreds of free MB in this heap: a leak could hide there, and the kernel may page them in.
+    with ProcessPoolExecutor(1) as fresh:
+        assert fresh.submit(growth_over_ten_thousand_calls, folder / "base").result() < 4 << 20
 
 
 if __name__ == "__main__":
