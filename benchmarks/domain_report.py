@@ -3,6 +3,7 @@
     python -m benchmarks.domain_report CORPORA WORK [TABLE ...]
 
 Translations go through the pipeline with its defaults, and are kept in WORK for the next call.
+The tables `dev` and `systems` cover whichever runs are there.
 """
 
 import json
@@ -88,19 +89,20 @@ class Report:
         paths = DOMAINS if run.startswith("dtn") else [None] * len(DOMAINS)
         return [self.counts(*job, split) for job in zip(runs, paths, DOMAINS, strict=True)]
 
+    def trained(self, *runs: str) -> list[str]:
+        return [run for run in runs if (self.work / ("tuned-it" if run == "tuned" else run)).exists()]
+
     def dev(self) -> None:
-        """For choosing rates and systems, so it covers whichever runs are there."""
-        trained = {path.name for path in self.work.iterdir()}
-        for run in ("mixed", "tuned", *DTNS):
-            if ("tuned-it" if run == "tuned" else run) in trained:
-                show(run, self.system(run, "dev"))
-        for run in sorted(trained & {"dtn", "frozen-it", "frozen-it-tenth"}):
+        """For choosing rates and systems."""
+        for run in self.trained("mixed", "tuned", *DTNS):
+            show(run, self.system(run, "dev"))
+        for run in self.trained("dtn", "frozen-it", "frozen-it-tenth"):
             show(f"{run} on it", [self.counts(run, "it", "it", "dev")])
 
     def systems(self) -> None:
-        found = {run: self.system(run) for run in (UNTUNED, "mixed", "tuned", *DTNS)}
+        found = {run: self.system(run) for run in (UNTUNED, *self.trained("mixed", "tuned", *DTNS))}
         for run, parts in found.items():
-            show(run, parts, found["tuned"], found["mixed"])
+            show(run, parts, *(found[other] for other in self.trained("tuned", "mixed")))
 
     def paths(self) -> None:
         """A sentence's translation does not depend on its batch, so "auto" is put together from the other paths'."""

@@ -1,4 +1,4 @@
-"""Trains the systems that docs/domains.md compares: one pass over the data each, from t5-small.
+"""Trains the systems that docs/domains.md compares, from t5-small.
 
     python -m benchmarks.domain_runs CORPORA WORK mixed --learning-rate 0.002
 
@@ -55,7 +55,7 @@ def make_trainer(corpora: str, work: Path, name: str, **settings: Any) -> Any:
     dev = sorted(dev.to_list()[:: 1 if run.only else 4], key=lambda row: len(row["target"]))
     start, added = (work / run.start, train.unique("domain")) if run.start else (MODEL, [])
     model = abreast.DTNForMultiDomainTranslation.from_pretrained(start, domains=added)
-    settings |= {"num_train_epochs": 1, "per_device_eval_batch_size": 8, "predict_with_generate": False}
+    settings |= {"per_device_eval_batch_size": 8, "predict_with_generate": False}
     args = abreast.DTNTrainingArguments(str(work / name), **LANGUAGES, **run.settings, **settings, disable_tqdm=True)
     teachers = {domain: work / f"tuned-{domain}" for domain in DOMAINS} if run.taught else None
     return abreast.DTNTrainer(model, args, None, train, dev, AutoTokenizer.from_pretrained(MODEL), teachers=teachers)
@@ -67,9 +67,10 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("runs", nargs="+", choices=RUNS)
     parser.add_argument("--learning-rate", type=float, default=abreast.DTNTrainingArguments.learning_rate)
+    parser.add_argument("--passes", type=int, choices=[1, 2], default=1)
     arguments = parser.parse_args()
     for name in arguments.runs:
-        settings = {"learning_rate": arguments.learning_rate, "save_steps": 200}
+        settings = {"learning_rate": arguments.learning_rate, "num_train_epochs": arguments.passes, "save_steps": 200}
         trainer = make_trainer(arguments.corpora, arguments.work, name, **settings)
         trainer.train(any((arguments.work / name).glob("checkpoint-*")))
         trainer.save_model()
