@@ -11,6 +11,8 @@ def pytest_configure(config):
     """The other tests are of the CPU's defaults, on any machine."""
     if not config.getoption("--cuda"):
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    # Mirrors of the Hub advise a timeout of years, and httpcore2 2.19 overflows on one of more than 24 days.
+    os.environ["HF_HUB_ETAG_TIMEOUT"] = str(min(int(os.environ.get("HF_HUB_ETAG_TIMEOUT") or 10), 86_400))
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # A spinning thread would take the other test process's core.
 
 
