@@ -19,6 +19,7 @@ from .modeling.model import AbreastForTranslation
 from .sentences.translator import Translator
 from .tokenization.glossary import Glossary
 from .tokenization.languages import LanguagePair, language_markers, task_languages
+from .tokenization.marks import has_marks
 from .translation import Link, Translation
 
 Result = dict[str, Any]
@@ -194,7 +195,7 @@ class _Call:
         """A short text that was split or rewritten for the model is linked again whole, as the aligner would do."""
         linked, self._linked = self._linked, {}
         if self._options.get("return_alignment") and (self._options.get("format") or "text") == "text":
-            short = (row for row, text in enumerate(texts) if len(text) <= _RELINKED_CHARACTERS and "</" not in text)
+            short = (row for row, text in enumerate(texts) if len(text) <= _RELINKED_CHARACTERS and not has_marks(text))
             pairs = [(texts[row], candidate) for row in short for candidate in results[row]]
             by_sentence = [own.links or [] for _, own in pairs]
             for text, own in pairs:

@@ -56,7 +56,9 @@ def _translate(parser: ArgumentParser) -> None:
     parser.add_argument("--output", metavar="FILE", help="written whole or not at all (default: standard output)")
     add_model(parser)
     add_search(parser)
-    parser.add_argument("--format", choices=["text", "jsonl", "html", "xml"], help="default: by the file's suffix")
+    parser.add_argument(
+        "--format", choices=["text", "markdown", "jsonl", "html", "xml"], help="default: by the file's suffix"
+    )
     parser.add_argument(
         "--field", metavar="NAME", help="the key to translate in JSON Lines, such as title or item.name"
     )

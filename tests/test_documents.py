@@ -42,6 +42,8 @@ def answering(*answers):
         ('He said "It is late. Shall we walk?"', "en", ['He said "It is late.', 'Shall we walk?"']),
         ("hello there. how are you? fine", "en", ["hello there.", "how are you?", "fine"]),
         ("See http://a.org/B.Html. Then go.", "en", ["See ZX.", "Then go."]),
+        ("See para. 3 for approx. $50. Go on. 3 left.", "en", ["See para 3 for approx $50.", "Go on.", "3 left."]),
+        ("It opened in 1932.[1] It is new[^a] here² now.[2][3]", "en", ["It opened in 1932.", "It is new here now."]),
         ("  - [x] Buy milk\r\n1. Sell eggs\n(a) Rest\n> ## Title", None, ["Buy milk", "Sell eggs", "Rest", "Title"]),
         ("| Size | Colour |\nName\tAge", "en", ["Size", "Colour", "Name", "Age"]),
         ("🎉 Great job 🎉 See you! 👋", "en", ["Great job", "See you!"]),
@@ -52,7 +54,12 @@ def test_what_the_model_reads(text, language, sentences):
     model = faithful()
     translate(text, model, (language, "fr"))
     assert model.seen == (sentences or ["Der Markt öffnet am 9. Mai um ca. 8 Uhr.", "Kommst du?"])
-    assert not model.aligned
+    assert bool(model.aligned) == ("[^a]" in text)
+
+
+def test_a_footnote_mark_follows_its_word_and_a_power_stays_on_its_unit():
+    result = translate("Prices¹ rose[12] by 5 km² today.[3]", reversing())
+    assert (result.text, result.warnings) == ("todayo km² 5 byo roseo[12] Priceso¹.[3]", [])
 
 
 def test_splitting_can_be_replaced_or_switched_off():

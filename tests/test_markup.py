@@ -92,6 +92,25 @@ def test_what_counts_as_one_sentence(format, source, sentences):
     assert model.aligned == (sentences if "guide" in source else [])
 
 
+@pytest.mark.parametrize(
+    "source, sentences, expected",
+    [
+        ("Prices<sup>1</sup> rose", ["Prices rose"], "roseo Priceso<sup>1</sup>"),
+        ("Old bridge<sup><a>2</a></sup> fell", ["Old bridge fell"], "fello bridgeo<sup><a>2</a></sup> Oldo"),
+        ("In 1850<sup><a>&#91;1&#93;</a></sup> too", ["In 1850 too"], "tooo 1850<sup><a>&#91;1&#93;</a></sup> Ino"),
+        ("Go.<sup>3, 4</sup> Stop.", ["Go.", "Stop."], "Goo.<sup>3, 4</sup> Stopo."),
+        ("Add 5 km<sup>2</sup> now", ["Add 5 ZX now"], "nowo km<sup>2</sup> 5 Addo"),
+        ("Inbox<b>3</b>", ["Inbox 3"], "<b>3</b> Inboxo"),
+        ("Red <ruby>owl<rt>hint</rt></ruby>", ["Red owl"], "<ruby>owlo<rt>hint</rt></ruby> Redo"),
+        ("Press <i class=material-icons>home</i>", ["Press ZX"], "<i class=material-icons>home</i> Presso"),
+    ],
+)
+def test_what_hangs_on_a_word_is_not_read_as_part_of_it(source, sentences, expected):
+    model = reversing()
+    assert translate(source, model, format="html").text == expected
+    assert model.seen == sentences
+
+
 def test_what_the_model_writes_is_escaped():
     model = Fake(lambda words: [(0, "<script>&")])
     assert translate("<p>Go</p>", model, format="html").text == "<p>&lt;script&gt;&amp;</p>"

@@ -36,6 +36,8 @@ def run(pipe, tmp_path, monkeypatch, capsys):
     [
         ("a.txt", "\ufeffSize\r\n\r\n  Colour\u2028Weight", [], "Größe\r\n\r\n  Farbe\u2028Gewicht\n"),
         ("a.txt", "Size\n\n", ["--json"], '{"translation_text": "Größe"}\n{"translation_text": ""}\n'),
+        ("a.md", "\ufeff# Size\r\n```\r\nSize\r\n```\r\n*Size*", [], "# Größe\r\n```\r\nSize\r\n```\r\n*Größe*"),
+        ("a.txt", "```\nSize\n```\n", ["--format", "markdown"], "```\nSize\n```\n"),
         ("a.HTML", "<p title='Size'>\n  Size\n</p>", [], "<p title='Size'>\n  Größe\n</p>"),
         ("a.txt", "<b>Size</b>\nWeight\n", ["--format", "xml"], "<b>Größe</b>\nGewicht\n"),
         (

@@ -13,6 +13,7 @@ from abreast.tokenization.capitals import recase
 from abreast.tokenization.numbers import NumberStyles, find_miscopy, find_same_digits
 from abreast.tokenization.protected import CHECKED, Kind, Protected
 from abreast.tokenization.rewriting import Edit, Rewrite, overlapping
+from abreast.tokenization.sentences import ABBREVIATION_STOP
 from abreast.tokenization.vocabulary import Vocabulary
 from abreast.tokenization.words import find_words
 from abreast.translation import Link, Span, Translation
@@ -138,6 +139,8 @@ class Mask:
             if shown != text[start:end]:
                 edits.append((start, end, shown))
             edited_to = end
+        stops = ABBREVIATION_STOP.finditer(text)
+        edits += [(stop.start(), stop.end(), "") for stop in stops if not overlapping(self._spans, stop.span())]
         yield from edits
         if "  " in text or self._vocabulary.unusual.search(text):
             taken = sorted(edit[:2] for edit in edits)

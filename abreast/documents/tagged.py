@@ -74,8 +74,7 @@ def _write(block: Block, result: Assembled) -> Translation:
 def _escapes(block: Block, text: str) -> Iterator[Edit]:
     """Characters are written as the source wrote them, and escaped where they would be read as markup."""
     if block.is_cdata:
-        # The end of a section is escaped, unless it was there before, as it can be in plain text.
-        special = "(?!)" if "]]>" in block.plain.text else r"\]\]>"
+        special = "(?!)" if block.format == "text" else r"\]\]>"
     else:
         special = r"[&<>\x00-\x08\x0b\x0e-\x1f\ufffe\uffff]"
     if LINE_BREAK not in block.plain.original:  # it stands for <br>, which normally takes its place

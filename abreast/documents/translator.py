@@ -7,6 +7,7 @@ from abreast.documents.plain import Passage, PlainTranslator
 from abreast.documents.tagged import TaggedDocument
 from abreast.tokenization.glossary import Glossary
 from abreast.tokenization.languages import identify
+from abreast.tokenization.marks import has_marks
 from abreast.tokenization.numbers import NumberStyles
 from abreast.tokenization.sentences import Splitter
 from abreast.tokenization.vocabulary import Vocabulary
@@ -56,7 +57,9 @@ class DocumentTranslator:
             split_sentences,
         )
         documents = [
-            TaggedDocument(text, format, translator) if format != "text" or "</" in text else translator.read(text)
+            translator.read(text)
+            if format == "text" and not has_marks(text)
+            else TaggedDocument(text, format, translator)
             for text in texts
         ]
         passages = [passage for document in documents for passage in _passages(document)]

@@ -13,6 +13,7 @@ from abreast.tokenization.sentences import check_unbroken_length
 
 _FORMATS_BY_SUFFIX = {
     **dict.fromkeys(("jsonl", "ndjson", "json"), "jsonl"),
+    **dict.fromkeys(("md", "markdown"), "markdown"),
     **dict.fromkeys(("html", "htm", "xhtml"), "html"),
     **dict.fromkeys(("xml", "dita", "svg", "rss"), "xml"),
 }
@@ -60,6 +61,9 @@ def read_entries(
         inner = format if format in ("html", "xml") else "text"
         return _checked(_rows(path, field, Columns(src_lang, None)), inner), inner
     format = format or by_suffix
+    if format == "markdown":  # It is text, but a line alone does not show that it lies in a block of code.
+        whole = Entry(display_name(path), "".join(read_lines(path, keep_ends=True)), ending="")
+        return _checked(iter([whole]), "text"), "text"
     return (_checked(_lines(path), format) if format == "text" else _document(path, format)), format
 
 

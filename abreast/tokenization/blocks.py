@@ -7,14 +7,17 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import count, groupby
 
+import regex
+
 from abreast.tokenization.markup import Role, Token
 from abreast.tokenization.protected import FIRST_PICTURE_OBJECT, FIRST_WORD_OBJECT
 from abreast.tokenization.rewriting import Edit, Rewrite
 
 _FORMATTING = frozenset("b big del em font i ins mark q s small span strike strong sub sup u".split())
 _UNTRANSLATED = frozenset(
-    "code codeblock codeph kbd math pre programlisting samp script style textarea tt var xliff:g".split()
+    "code codeblock codeph kbd math pre programlisting rp rt samp script style textarea tt var xliff:g".split()
 )
+_UNTRANSLATED_CLASS = re.compile(r"notranslate|material-(?:icons|symbols)[\w-]*")  # an icon's text is its name
 _BLOCKS = frozenset(
     """address article aside blockquote body caption center codeblock dd details dialog div dl dt fieldset figcaption
     figure footer form h1 h2 h3 h4 h5 h6 head header hr html legend li link listitem main menu meta nav noscript ol
@@ -27,6 +30,11 @@ _LETTER = re.compile(r"[^\W\d_]")
 _HTML_ENTITY = re.compile(
     r"&(?:#[0-9]{1,8};?|#[xX][0-9a-fA-F]{1,8};?|[A-Za-z_][\w.:-]{0,60};|(?:amp|lt|gt|nbsp|copy)\b)"
 )
+_TAG = re.compile(r"<[^<>]*>")
+_NOTE_MARK = re.compile(r"\[\w{1,3}\]|(?P<may_be_power>\(?\d{1,3}\)?(?:[,–-] ?\d{1,3})*|[a-z]|[*†‡]{1,3})")
+_WORD_END = regex.compile(r"(?r)\p{L}{2}\p{Ll}")  # too long for a unit or a variable
+_PAUSES = tuple('.,;:!?”"')
+_LONGEST_NOTE = 2_000  # with the markup of its link
 _MAX_OBJECTS = 60_000
 LINE_BREAK = "\u2029"
 
@@ -51,7 +59,8 @@ class Block:
     plain: Rewrite
     elements: list[Element]
     spellings: dict[str, list[str]]  # how the source wrote a character, each time: an entity, or an object's markup
-    is_cdata: bool
+    format: str
+    is_cdata: bool  # as all plain text is
     keeps_lines: bool
 
 
@@ -149,6 +158,8 @@ class _Classifier:
         if token.name in _PICTURES or end == index + 1:
             return True
         is_short = self._tokens[end].start - token.end <= 3
+        if token.name == "sup" and _note_mark(self._source, token.start, self._tokens[end].end):
+            return True
         return token.name in ("sub", "sup") and is_short
 
     def _flows(self, start: int, end: int) -> bool:
@@ -172,6 +183,11 @@ class _Classifier:
         return has_spaces and not has_line_breaks and not _FORMATTING.isdisjoint(names)
 
 
+def _note_mark(source: str, start: int, end: int) -> re.Match[str] | None:
+    """Matches an element whose text could mark a footnote."""
+    return None if end - start > _LONGEST_NOTE else _NOTE_MARK.fullmatch(html.unescape(_TAG.sub("", source[start:end])))
+
+
 def _translate_attribute(token: Token) -> bool | None:
     attributes = token.attributes
     if not attributes:
@@ -179,7 +195,7 @@ def _translate_attribute(token: Token) -> bool | None:
     value = attributes.get("translate", attributes.get("its:translate", attributes.get("translatable")))
     if value is not None:
         return value.lower() not in ("no", "false")
-    return False if "notranslate" in (attributes.get("class") or "").split() else None
+    return False if any(map(_UNTRANSLATED_CLASS.fullmatch, (attributes.get("class") or "").split())) else None
 
 
 class _BlockBuilder:
@@ -212,7 +228,7 @@ class _BlockBuilder:
         plain = Rewrite(self._raw, self._edits)
         is_cdata = any(part.token.role is Role.CDATA for part in self._parts)
         keeps_lines = is_cdata or self._parts[0].keeps_lines
-        return Block(self._start, plain, self._open[0].children, self._spellings, is_cdata, keeps_lines)
+        return Block(self._start, plain, self._open[0].children, self._spellings, self._format, is_cdata, keeps_lines)
 
     def _grow(self, text: str) -> None:
         self._length += len(text)
@@ -248,7 +264,8 @@ class _BlockBuilder:
         # In <a>Home</a><a>About</a>, only the tags divide the words.
         previous = self._parts[index - 1]
         follows_element = index and previous.use is _Use.TAG and previous.token.role is Role.CLOSE
-        if follows_element and self._tail[-1:].isalnum() and self._ahead[index][:1].isupper():
+        is_count = self._ahead[index][:1].isdigit() and _WORD_END.match(self._tail)  # Inbox<b>3</b>
+        if is_count or (follows_element and self._tail[-1:].isalnum() and self._ahead[index][:1].isupper()):
             self._add_point(part.start, part.start, " ")
         element = Element(self._length, self._length, markup)
         self._open[-1].children.append(element)
@@ -258,7 +275,7 @@ class _BlockBuilder:
     def _add_object(self, part: _Part, ahead: str) -> None:
         token, before, after = part.token, self._tail[-1:], ahead[:1]
         is_empty = token.role is not Role.OPEN or self._source.startswith("</", token.end)
-        if token.role is Role.COMMENT or token.name == "wbr":
+        if token.role is Role.COMMENT or token.name in ("wbr", "rp", "rt") or self._is_note(part):
             self._add_point(part.start, part.end, "")
         elif token.name in ("br", "lb"):
             continues = ahead.lstrip()[:1].islower() and re.search(r"[\w,]\s*$", self._tail)
@@ -272,6 +289,12 @@ class _BlockBuilder:
             self._add_point(part.start, part.end, " " * (before.isalnum() and after.isalnum()))
         else:
             self._add_stand_in(part.start, part.end, FIRST_WORD_OBJECT)
+
+    def _is_note(self, part: _Part) -> bool:
+        mark = _note_mark(self._source, part.start, part.end) if part.token.name == "sup" else None
+        if mark is None or not mark["may_be_power"]:
+            return mark is not None
+        return self._tail.endswith(_PAUSES) or _WORD_END.match(self._tail) is not None
 
     def _add_point(self, start: int, end: int, text: str) -> None:
         markup = self._source[start:end]

@@ -8,6 +8,8 @@ from html.parser import HTMLParser
 from itertools import accumulate
 from xml.parsers import expat
 
+from abreast.tokenization.marks import find_code_blocks, find_markdown_pairs
+
 MAX_DEPTH = 1_000
 
 _VOID = frozenset("area base br col embed hr img input link meta param source track wbr".split())
@@ -180,16 +182,29 @@ def _with_embedded_html(token: Token, source: str) -> list[Token]:
 
 
 def _parse_text(source: str) -> list[Token]:
-    """Plain text, such as an interface's message, may hold pairs of tags too. All else in it stays text."""
-    tags = [Token(Role.CLOSE if tag[1] else Role.OPEN, *tag.span(), tag[2]) for tag in _TAG_IN_TEXT.finditer(source)]
+    """Plain text, such as an interface's message, may hold pairs of tags or Markdown. All else in it stays text."""
+    marks, start = [], 0
+    for block in find_code_blocks(source):
+        marks += [*_paired_marks(source, start, block[0]), Token(Role.OTHER, *block)]
+        start = block[1]
+    tokens = [Token(Role.CDATA, 0)]
+    for mark in [*marks, *_paired_marks(source, start, len(source))]:
+        if mark.start >= tokens[-1].start:  # or else it lies inside a tag
+            tokens += (Token(mark.role, mark.start, 0, mark.name), Token(Role.CDATA, mark.end))
+    return _finished(tokens, len(source))
+
+
+def _paired_marks(source: str, start: int, end: int) -> list[Token]:
+    found = _TAG_IN_TEXT.finditer(source, start, end)
+    tags = [Token(Role.CLOSE if tag[1] else Role.OPEN, *tag.span(), tag[2]) for tag in found]
     _pair_tags(tags, "text")
     pairs = [(opening, tags[opening.content_end]) for opening in tags if opening.is_closed]
     # A tag with a space after it is being talked about: "write <s> and </s>".
-    paired = [tag for pair in pairs if source[pair[0].end] != " " for tag in pair]
-    tokens = [Token(Role.CDATA, 0)]
-    for tag in sorted(paired, key=lambda tag: tag.start):
-        tokens += (Token(tag.role, tag.start, 0, tag.name), Token(Role.CDATA, tag.end))
-    return _finished(tokens, len(source))
+    marks = [tag for pair in pairs if source[pair[0].end] != " " for tag in pair]
+    for opening, closing in find_markdown_pairs(source, start, end):
+        name = source[slice(*opening)]
+        marks += (Token(Role.OPEN, *opening, name), Token(Role.CLOSE, *closing, name))
+    return sorted(marks, key=lambda mark: mark.start)
 
 
 def _pair_tags(tokens: list[Token], format: str) -> None:

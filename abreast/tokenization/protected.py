@@ -16,7 +16,7 @@ class Kind(Enum):
     COUNT = auto()  # a placeholder for a number
     ADDRESS = auto()  # URL, e-mail address, path, long identifier: nothing may be joined to it
     SYMBOL = auto()  # a sign that the model cannot read, with any number that it touches
-    EMOJI = auto()
+    EMOJI = auto()  # or a footnote's mark: it is no word, and follows the one before it
     TERM = auto()  # from a glossary
     CODE = auto()
     SIGN = auto()  # a sign that the model can read, but may drop
@@ -69,6 +69,7 @@ _PATTERNS = regex.compile(
         | (?&edge):[a-z][a-z0-9_]{1,40}+(?!:) | (?&edge)__\w{1,60}__ | \[[A-Z][A-Z0-9_\ ]{2,40}\]
         | &(?:[a-zA-Z]{2,10}|\#\d{1,7}|\#x[0-9a-fA-F]{1,6}); | ```.{1,1000}?``` | `[^`]{1,1000}`
         | (?&edge)[@\#][^\W\d]\w*+(?:[.-]\w++)*+ | [\U000F0000-\U000FFFFD]
+        | ^\[[^\[\]^]{1,100}\]:(?=\ ++<?(?:https?:|\.{0,2}/))
       )
     | (?<ADDRESS>
           (?&edge)(?:[A-Za-z][A-Za-z0-9+]{1,20}://|www\.|(?:mailto|tel|data|urn|doi):(?=[\w+]))(?&url_tail)
@@ -88,6 +89,7 @@ _PATTERNS = regex.compile(
           (?:(?=[\p{Extended_Pictographic}\p{Regional_Indicator}\p{Emoji_Modifier}\ue000-\uf8ff\U00100000-\U0010FFFD])
              (?![©®™](?!\ufe0f))\X | [0-9\#*]\ufe0f?\u20e3)++
         | (?<!\S)(?:[:;]-?[()DP]|<3|:[a-z0-9_+-]{2,40}:)(?![^\s.,!?])
+        | (?<=\p{L}{2}\p{Ll}|[\p{L}\d][.,;:!?”"]{1,2})(?:\[(?:\d{1,3}|\^\w{1,30})\]|[¹²³⁴-⁹][¹²³⁴-⁹⁰]?)++(?![\w(\[])
       )
     | (?<CODE>
           (?<![\w-])--?[A-Za-z][A-Za-z0-9-]*+(?<=--[A-Za-z0-9-]+|-[A-Za-z])
@@ -106,7 +108,7 @@ _PATTERNS = regex.compile(
 )
 # Text without a hit here holds no match of _PATTERNS, and most sentences have none.
 _WORTH_A_LOOK = re.compile(
-    r"[^\w .,;:!?'\"()’“”„«»–—。，、-]|[0-9_]|[.:;][^\s\"”]|[a-z][A-Z]|\(\)|-(?<![a-z]-)[A-Za-z]|\b[A-Za-z]{60}"
+    r"[^\w .,;:!?'\"()’“”„«»–—。，、-]|[0-9_¹²³⁴-⁹]|[.:;][^\s\"”]|[a-z][A-Z]|\(\)|-(?<![a-z]-)[A-Za-z]|\b[A-Za-z]{60}"
 )
 _PLAIN_NUMBER = re.compile(r"(?<!\S)(?:[£€(]|\$(?=\d\d))?([0-9]{1,9}(?:[.,][0-9]{1,3})?)[%)]?[.,]?(?!\S)")
 _POSSIBLE_START = re.compile(r"[A-Za-z]+|[0-9]+|[^\W\dA-Za-z_]+|\S")

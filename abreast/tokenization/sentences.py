@@ -33,6 +33,11 @@ _GERMAN_DATE = re.compile(r"\s*\d\d?\. (?:Jan|Feb|März|April|Mai\b|Ju[nl]i|Augu
 _MAY_END_SENTENCE = regex.compile(r"\p{Sentence_Terminal}[^\w\p{Sentence_Terminal}]*+\w|…")
 _INNER_END = regex.compile(r"(?<=[\p{L}\d])[.!?]+[\"”’')]? +(?=[\"“‘'(]?\p{Lu})")
 _QUOTES = regex.compile(r"[\"“”„«»‘()\[\]]|(?<!\w)['’]|['’](?!\w)")
+# The stop in "para. 3". Taken for a sentence's end, it has a model invent a number, or leave out what follows.
+ABBREVIATION_STOP = regex.compile(
+    r"\.(?= [$€£]?\d)(?<=\b(?:Tab|(?i:(?:sub)?paras?|par|tbl|appr(?:ox)?|abt|avg|max|min|est|tel|sect|apt|ste|rm"
+    r"|ch(?:ap)?|vol|figs|eqs?|refs|sched))\.)"
+)
 _AFTER_STOP = regex.compile(r"(?<=\w\w[.!?] +)\p{Ll}")
 # In chat, an emoji often stands for a full stop: "Great job 🎉 See you".
 _NEW_START = re.compile(
@@ -151,7 +156,7 @@ def _sentence_starts(line: str, protected: list[Protected], language: str) -> li
         return starts
     hidden = [item for item in protected if item.kind not in CHECKED]
     text = Rewrite(line, ((item.start, item.end, _disguised(item)) for item in hidden)).text
-    text = re.sub(r"\s", " ", text)
+    text = ABBREVIATION_STOP.sub("x", re.sub(r"\s", " ", text))
     if text[0].islower():  # someone who starts in lower case starts the next sentence so too
         text = _AFTER_STOP.sub(lambda match: match[0].upper()[0], text)
     outer = list(_library_starts(text, language))
