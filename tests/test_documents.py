@@ -23,6 +23,7 @@ PROTECTED = [
     "{% if x %}",
     "<product name>",
     "$1",
+    r"\cite{smith}",
     "`ls -l`",
     "550e8400-e29b-41d4-a716-446655440000",
 ]
@@ -44,6 +45,7 @@ def answering(*answers):
         ("See http://a.org/B.Html. Then go.", "en", ["See ZX.", "Then go."]),
         ("See para. 3 for approx. $50. Go on. 3 left.", "en", ["See para 3 for approx $50.", "Go on.", "3 left."]),
         ("It opened in 1932.[1] It is new[^a] here² now.[2][3]", "en", ["It opened in 1932.", "It is new here now."]),
+        ("So good!!! I love it", "en", ["So good!!!", "I love it"]),
         ("  - [x] Buy milk\r\n1. Sell eggs\n(a) Rest\n> ## Title", None, ["Buy milk", "Sell eggs", "Rest", "Title"]),
         ("| Size | Colour |\nName\tAge", "en", ["Size", "Colour", "Name", "Age"]),
         ("🎉 Great job 🎉 See you! 👋", "en", ["Great job", "See you!"]),

@@ -10,10 +10,12 @@ import regex
 
 from abreast.documents.projection import Projector, diagonal_links
 from abreast.tokenization.capitals import recase
+from abreast.tokenization.currencies import mend_currencies
 from abreast.tokenization.numbers import NumberStyles, find_miscopy, find_same_digits
 from abreast.tokenization.protected import CHECKED, Kind, Protected
 from abreast.tokenization.rewriting import Edit, Rewrite, overlapping
 from abreast.tokenization.sentences import ABBREVIATION_STOP
+from abreast.tokenization.units import mend_units
 from abreast.tokenization.vocabulary import Vocabulary
 from abreast.tokenization.words import find_words
 from abreast.translation import Link, Span, Translation
@@ -173,7 +175,11 @@ class Mask:
             )
             edits += [(self._insertion(index, raw.text, projector, taken), index) for index in missing]
             taken = sorted(edit[:2] for edit, _ in edits)
-        touches = [*self._capitals(raw.text, links), *_typography(self.sentence.text, raw.text)]
+        touches = [
+            *self._capitals(raw.text, links),
+            *_typography(self.sentence.text, raw.text),
+            *self._measures(raw.text, found),
+        ]
         edits += [(edit, None) for edit in touches if not overlapping(taken, edit[:2])]
         edits.sort(key=lambda entry: (*entry[0][:2], entry[1] or 0))
         rewrite = Rewrite(raw.text, _without_overlaps(edit for edit, _ in edits))
@@ -297,6 +303,12 @@ class Mask:
         else:
             return
         yield from ((start, end, output[start:end].upper()) for start, end in spans)
+
+    def _measures(self, output: str, found: dict[int, Span]) -> Iterator[Edit]:
+        items = self.sentence.protected
+        numbers = [(items[index].span, span) for index, span in found.items() if items[index].kind is Kind.NUMBER]
+        for mend in (mend_currencies, mend_units):
+            yield from mend(self.sentence.text, output, numbers, self._numbers.target)
 
     def _warnings(self, missing: list[int], found: dict[int, Span], faults: set[int]) -> list[str]:
         items = self.sentence.protected

@@ -29,6 +29,7 @@ class NumberStyles:
     """Converts from the source language's style to the target's. Without both languages, nothing is converted."""
 
     def __init__(self, source: str | None, target: str | None) -> None:
+        self.target = target
         self._words = _TWO_TO_TWELVE.get(target or "", "").split()
         self._known = source is not None and target is not None
         self._source_point, self._point = ("," if language in _DECIMAL_COMMA else "." for language in (source, target))

@@ -38,6 +38,7 @@ ABBREVIATION_STOP = regex.compile(
     r"\.(?= [$€£]?\d)(?<=\b(?:Tab|(?i:(?:sub)?paras?|par|tbl|appr(?:ox)?|abt|avg|max|min|est|tel|sect|apt|ste|rm"
     r"|ch(?:ap)?|vol|figs|eqs?|refs|sched))\.)"
 )
+_AFTER_OUTCRY = regex.compile(r"[!?]{2} +(?=I\b)")  # the library takes this I for an initial
 _AFTER_STOP = regex.compile(r"(?<=\w\w[.!?] +)\p{Ll}")
 # In chat, an emoji often stands for a full stop: "Great job 🎉 See you".
 _NEW_START = re.compile(
@@ -159,6 +160,7 @@ def _sentence_starts(line: str, protected: list[Protected], language: str) -> li
     text = ABBREVIATION_STOP.sub("x", re.sub(r"\s", " ", text))
     if text[0].islower():  # someone who starts in lower case starts the next sentence so too
         text = _AFTER_STOP.sub(lambda match: match[0].upper()[0], text)
+    starts += (match.end() for match in _AFTER_OUTCRY.finditer(text))
     outer = list(_library_starts(text, language))
     for start, end in pairwise([0, *outer, len(text)]):
         starts += _starts_inside_quotes(text, (start, end), language)

@@ -1,0 +1,52 @@
+"""A number keeps its currency and its unit, whatever the model writes beside it."""
+
+import pytest
+from fake_translators import translate
+
+from abreast.translation import Translation
+
+
+def mended(source, written, language):
+    return translate(source, lambda texts, **options: [[Translation(written)] for _ in texts], ("en", language)).text
+
+
+@pytest.mark.parametrize(
+    "source, language, written, expected",
+    [
+        ("It is £350m.", "de", "Es sind 350 Mio. EUR.", "Es sind 350 Mio. £."),
+        ("It is $20m (£12m).", "de", "Es sind 20 Mio. Euro (12 Mio. Euro).", "Es sind 20 Mio. $ (12 Mio. £)."),
+        ("It is £1,099.", "de", "Es sind € 1.099.", "Es sind £ 1.099."),
+        ("It is $10 now.", "de", "Es sind 10,- Euro.", "Es sind 10,- $."),
+        ("It is 15 € now.", "de", "Es sind 15 US-Dollar.", "Es sind 15 €."),
+        ("From £20 to £30.", "de", "Von 20 bis 30 Euro.", "Von 20 bis 30 £."),
+        ("It is $42, ok?", "de", "Es sind 42, ok?", "Es sind $42, ok?"),
+        ("It is $82 million.", "fr", "C'est 82 millions d'euros.", "C'est 82 millions de $."),
+        ("It is $82 million.", "fr", "C'est 82 millions de livres sterling.", "C'est 82 millions de $."),
+        ("It is £22 million.", "ro", "Este 22 de milioane de euro.", "Este 22 de milioane de £."),
+        ("It is 30 feet high.", "de", "Es ist 30 Meter hoch.", "Es ist 30 Fuß hoch."),
+        ("A 500-acre farm.", "de", "Eine 500-Hektar-Farm.", "Eine 500-Acres-Farm."),
+        ("It has 800 square feet.", "de", "Es hat 800 Quadratmeter.", "Es hat 800 Quadratfuß."),
+        ("It does 60 mph.", "fr", "Elle fait 60 km/h.", "Elle fait 60 mph."),
+        ("It is 25 miles away.", "ro", "Este la 25 de kilometri.", "Este la 25 de miles."),
+    ],
+)
+def test_a_wrong_currency_or_unit_is_replaced(source, language, written, expected):
+    assert mended(source, written, language) == expected
+
+
+@pytest.mark.parametrize(
+    "source, language, written",
+    [
+        ("It is £350m.", "de", "Es sind 350 Millionen Pfund."),
+        ("It is $20 or €30.", "de", "Es sind 20 $ 30 €."),
+        ("It is $20 or €30.", "de", "Es sind $20 €30."),
+        ("From $20 to $30.", "fr", "De 20 à 30 dollars américains."),
+        ("It is R$20 now.", "de", "Es sind 20 Real."),
+        ("It is $20 now.", "zh", "现在是20美元。"),
+        ("It is 20 now.", "de", "Es sind 20 Euro."),
+        ("It is 30 feet (9 metres).", "de", "Es sind 30 Fuß (9 Meter)."),
+        ("It is 30 miles away.", "fr", "C'est à 30 milles."),
+    ],
+)
+def test_a_right_one_stays(source, language, written):
+    assert mended(source, written, language) == written
