@@ -95,6 +95,14 @@ def test_long_sentences_are_cut_to_fit_and_lose_nothing():
         assert max(len(t5_tokenizer().tokenize(sentence)) for sentence in model.seen) <= 60
 
 
+def test_an_invention_for_a_sentence_in_lower_case_is_redone_with_a_capital():
+    invention = "Sehr freundliches Personal, gutes Frühstück."
+    assert translate("good bye.", answering(invention, "Tschüss.")).text == "Tschüss."
+    assert translate("good bye.", answering(invention, invention[::-1])).text == invention
+    assert translate("Good bye.", answering(invention)).text == invention
+    assert translate("good bye.", answering("auf Wiedersehen.")).text == "auf Wiedersehen."
+
+
 def test_a_skipped_clause_is_translated_in_halves():
     lazy = Fake(lambda words: list(enumerate(words))[: 3 if len(words) > 8 else None])
     text = "The ferry left the harbour late, but the passengers did not mind"

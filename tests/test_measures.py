@@ -1,4 +1,4 @@
-"""A number keeps its currency and its unit, whatever the model writes beside it."""
+"""A number keeps its currency, its unit and its half of the day, whatever the model writes beside it."""
 
 import pytest
 from fake_translators import translate
@@ -27,10 +27,13 @@ def mended(source, written, language):
         ("A 500-acre farm.", "de", "Eine 500-Hektar-Farm.", "Eine 500-Acres-Farm."),
         ("It has 800 square feet.", "de", "Es hat 800 Quadratmeter.", "Es hat 800 Quadratfuß."),
         ("It does 60 mph.", "fr", "Elle fait 60 km/h.", "Elle fait 60 mph."),
+        ("Come at 7:45pm.", "de", "Komm um 7:45 Uhr.", "Komm um 19:45 Uhr."),
+        ("Bring 4 at 9 p.m. today.", "de", "Bring 4 um 9 Uhr.", "Bring 4 um 21 Uhr."),
+        ("From 9am to 8:30 PM.", "fr", "De 9 h à 8 h 30.", "De 9 h à 20 h 30."),
         ("It is 25 miles away.", "ro", "Este la 25 de kilometri.", "Este la 25 de miles."),
     ],
 )
-def test_a_wrong_currency_or_unit_is_replaced(source, language, written, expected):
+def test_a_wrong_currency_unit_or_hour_is_replaced(source, language, written, expected):
     assert mended(source, written, language) == expected
 
 
@@ -45,8 +48,23 @@ def test_a_wrong_currency_or_unit_is_replaced(source, language, written, expecte
         ("It is $20 now.", "zh", "现在是20美元。"),
         ("It is 20 now.", "de", "Es sind 20 Euro."),
         ("It is 30 feet (9 metres).", "de", "Es sind 30 Fuß (9 Meter)."),
+        ("Come at 7pm.", "de", "Komm um 7 Uhr abends."),
+        ("Come at 7pm.", "de", "Komm um 7 pm."),
+        ("Come at 12pm.", "de", "Komm um 12 Uhr."),
+        ("From 7 to 9pm.", "de", "Von 7 bis 9 Uhr."),
+        ("From 7am to 7pm.", "de", "Von 7 Uhr bis 19 Uhr."),
+        ("Come at 7:45pm.", "zh", "晚上7:45来。"),
         ("It is 30 miles away.", "fr", "C'est à 30 milles."),
     ],
 )
 def test_a_right_one_stays(source, language, written):
     assert mended(source, written, language) == written
+
+
+def test_a_time_is_mended_after_a_stand_in_and_its_link_follows():
+    def model(texts, **options):
+        return [[Translation("Komm um 47:00 Uhr." if "47" in text else "Komm um 19:20 Uhr.")] for text in texts]
+
+    result = translate("Come at 7:10pm.", model, align=True)
+    assert result.text == "Komm um 19:10 Uhr."
+    assert "19:10" in [result.text[slice(*link.target)] for link in result.links]

@@ -190,7 +190,13 @@ class Mask:
                 index: span for (_, index), span in zip(edits, rewrite.new_spans, strict=True) if index is not None
             }
             translation.links = self._links(links, rewrite, placed)
-        return Restored(translation, faults)
+        return Restored(self._with_hours_mended(translation), faults)
+
+    def _with_hours_mended(self, translation: Translation) -> Translation:
+        """It comes last, since a time may have had a stand-in."""
+        clock = Rewrite(translation.text, sorted(set(self._numbers.mend_hours(self.sentence.text, translation.text))))
+        links = translation.links and [replace(link, target=clock.to_new(link.target)) for link in translation.links]
+        return replace(translation, text=clock.text, links=links)
 
     def _untranslated(self, raw: Translation) -> Restored:
         text = self.sentence.text
@@ -235,7 +241,8 @@ class Mask:
         if way is Way.LETTERS:
             pattern = rf"{shown[0]}(?i:{shown[1:]})"
         elif way is Way.DIGITS:
-            pattern = rf"(?<![0-9]){shown}(?![0-9])"
+            invented = r"(?:[.,:][0-9]+)?" if kind is Kind.NUMBER else ""  # 47pm as 47:00
+            pattern = rf"(?<![0-9]){shown}(?![0-9]){invented}"
         elif kind is Kind.NUMBER:
             return find_same_digits(shown, output)
         else:

@@ -28,6 +28,7 @@ _MAX_STAND_INS = 10
 _MAX_WIDTH = 400  # in characters; models trained on sentences start to skip clauses well before their token limit
 _SHORTEST_HALVED = 40
 _SHORTEST_SHARE = 0.55  # a translation that is shorter than this, against its source, has lost something
+_LONGEST_SHARE, _LONGEST_SLACK = 1.6, 8  # and a longer one may be invented
 
 _WIDE = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")
 _HAS_WORD = regex.compile(r"\p{L}[\p{L}\p{M}]|[\p{L}--\p{Latin}]", regex.VERSION1)
@@ -119,6 +120,7 @@ class PlainTranslator:
         sentences = [sentence for passage in passages for sentence in passage.sentences]
         masks = [*map(self._mask, sentences)]
         results = self._attempt(masks)
+        self._redo_inventions(masks, results)
         troubled = [
             _Trouble(index, masks[index], found, found)
             for index, found in enumerate(results)
@@ -148,6 +150,17 @@ class PlainTranslator:
             [*map(mask.restore, outputs[index])] if index in outputs else [Restored(_copied(mask.sentence))]
             for index, mask in enumerate(masks)
         ]
+
+    def _redo_inventions(self, masks: list[Mask], results: list[list[Restored]]) -> None:
+        """Chat in lower case can draw a long, invented sentence from a model, which a capital letter ends."""
+        again = {
+            index: self._mask(capital)
+            for index, (mask, [best, *_]) in enumerate(zip(masks, results, strict=True))
+            if (capital := _capitalized(mask.sentence)) and _is_too_long(capital.text, best.translation)
+        }
+        for (index, mask), found in zip(again.items(), self._attempt([*again.values()]), strict=True):
+            if not _is_too_long(mask.sentence.text, found[0].translation):
+                masks[index], results[index] = mask, found
 
     def _repair(self, troubled: list[_Trouble], *, is_last: bool) -> None:
         """Tries other stand-ins and, for a skipped clause, smaller pieces. They share a call: small batches are slow.
@@ -269,6 +282,18 @@ def _is_too_short(source: str, translation: Translation) -> bool:
     if width >= least or translation.warnings or _width(source) < _SHORTEST_HALVED:
         return False
     return width < _SHORTEST_SHARE * _width(" ".join(source.split()))
+
+
+def _is_too_long(source: str, translation: Translation) -> bool:
+    return _width(translation.text) > _LONGEST_SHARE * _width(source) + _LONGEST_SLACK
+
+
+def _capitalized(sentence: Sentence) -> Sentence | None:
+    """A sentence that starts in lower case, with a capital and the same offsets."""
+    first = sentence.text[0]
+    if not first.islower() or len(first.upper()) > 1 or (sentence.protected and sentence.protected[0].start == 0):
+        return None
+    return replace(sentence, text=first.upper() + sentence.text[1:])
 
 
 def by_rank[Candidate](results: list[list[Candidate]]) -> Iterator[list[Candidate]]:
