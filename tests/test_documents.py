@@ -99,6 +99,8 @@ def test_an_invention_for_a_sentence_in_lower_case_is_redone_with_a_capital():
     invention = "Sehr freundliches Personal, gutes Frühstück."
     assert translate("good bye.", answering(invention, "Tschüss.")).text == "Tschüss."
     assert translate("good bye.", answering(invention, invention[::-1])).text == invention
+    assert translate("good bye.", answering("good bye.", "Tschüss.")).text == "Tschüss."
+    assert translate("can i help?", answering("ich hoffe es.", "Kann ich helfen?")).text == "Kann ich helfen?"
     assert translate("Good bye.", answering(invention)).text == invention
     assert translate("good bye.", answering("auf Wiedersehen.")).text == "auf Wiedersehen."
 

@@ -33,6 +33,7 @@ _LONGEST_SHARE, _LONGEST_SLACK = 1.6, 8  # and a longer one may be invented
 _WIDE = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")
 _HAS_WORD = regex.compile(r"\p{L}[\p{L}\p{M}]|[\p{L}--\p{Latin}]", regex.VERSION1)
 _STRAY_OPENING = regex.compile(r"(?:[,–-] |-)(?=\p{L})")
+_QUESTION_MARK = regex.compile(r"[?？؟;\u037e՞]")  # Greek asks with a semicolon
 _UNSPACED_END = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\u3000-\u303f\uff01-\uff20]")
 
 
@@ -120,7 +121,7 @@ class PlainTranslator:
         sentences = [sentence for passage in passages for sentence in passage.sentences]
         masks = [*map(self._mask, sentences)]
         results = self._attempt(masks)
-        self._redo_inventions(masks, results)
+        self._redo_with_capitals(masks, results)
         troubled = [
             _Trouble(index, masks[index], found, found)
             for index, found in enumerate(results)
@@ -151,15 +152,15 @@ class PlainTranslator:
             for index, mask in enumerate(masks)
         ]
 
-    def _redo_inventions(self, masks: list[Mask], results: list[list[Restored]]) -> None:
-        """Chat in lower case can draw a long, invented sentence from a model, which a capital letter ends."""
+    def _redo_with_capitals(self, masks: list[Mask], results: list[list[Restored]]) -> None:
+        """A model that saw little chat may copy a sentence in lower case or invent another, until it gets a capital."""
         again = {
             index: self._mask(capital)
             for index, (mask, [best, *_]) in enumerate(zip(masks, results, strict=True))
-            if (capital := _capitalized(mask.sentence)) and _is_too_long(capital.text, best.translation)
+            if (capital := _capitalized(mask.sentence)) and _is_misread(capital.text, best.translation)
         }
         for (index, mask), found in zip(again.items(), self._attempt([*again.values()]), strict=True):
-            if not _is_too_long(mask.sentence.text, found[0].translation):
+            if not _is_misread(mask.sentence.text, found[0].translation):
                 masks[index], results[index] = mask, found
 
     def _repair(self, troubled: list[_Trouble], *, is_last: bool) -> None:
@@ -284,8 +285,12 @@ def _is_too_short(source: str, translation: Translation) -> bool:
     return width < _SHORTEST_SHARE * _width(" ".join(source.split()))
 
 
-def _is_too_long(source: str, translation: Translation) -> bool:
-    return _width(translation.text) > _LONGEST_SHARE * _width(source) + _LONGEST_SLACK
+def _is_misread(source: str, translation: Translation) -> bool:
+    """Whether the translation looks invented, by its length or by asking nothing, or is only a copy."""
+    text = translation.text
+    is_copy = " " in source and text.lower() == source.lower()
+    lost_question = source.endswith("?") and not _QUESTION_MARK.search(text)
+    return is_copy or lost_question or _width(text) > _LONGEST_SHARE * _width(source) + _LONGEST_SLACK
 
 
 def _capitalized(sentence: Sentence) -> Sentence | None:
