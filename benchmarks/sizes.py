@@ -26,6 +26,7 @@ from abreast.modeling.search import search
 from abreast.modeling.search_settings import SearchSettings
 
 SOURCE_TOKENS, TARGET_TOKENS, BATCH_SIZE = 28, 30, 32
+SINGLE_SENTENCES, BULK_ROUNDS = 12, 4  # One round alone moves a ratio by a third on a shared machine.
 
 
 def shape(width: int, layers: int, heads: int, vocab_size: int) -> dict[str, Any]:
@@ -82,9 +83,11 @@ def measure(name: str, folder: str, cores: int) -> None:
         run_batches(lambda batch: search(backend, [rows[i] for i in batch], settings), batches, workers)
 
     works = {"abreast": partial(ours, engine, 1), **{f"CTranslate2, {n} threads": theirs(1, n) for n in {1, cores}}}
-    show(f"{name}, ms for one sentence", in_turns(works, [[row] for row in sources[:4]]), 1000 / 3)
+    singles = [[row] for row in sources[: 1 + SINGLE_SENTENCES]]
+    show(f"{name}, ms for one sentence", in_turns(works, singles), 1000 / SINGLE_SENTENCES)
     works = {"abreast": partial(ours, engine.single_threaded(), cores), "CTranslate2": theirs(cores, 1)}
-    show(f"{name}, ms a sentence in bulk", in_turns(works, [sources[:1], sources]), 1000 / len(sources))
+    rounds = [sources[:1], *[sources] * BULK_ROUNDS]
+    show(f"{name}, ms a sentence in bulk", in_turns(works, rounds), 1000 / len(sources) / BULK_ROUNDS)
 
 
 def main() -> None:

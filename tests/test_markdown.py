@@ -60,8 +60,10 @@ def test_code_is_left_as_it_is(code):
     assert translate(f"Go\n{code}\nStop\n{code}").text == f"Goo\n{code}\nStopo\n{code}"
 
 
-def test_front_matter_is_left_as_it_is():
-    assert translate("---\nlayout: post\n---\nGo\n---\n").text == "---\nlayout: post\n---\nGoo\n---\n"
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r", " \n"])
+def test_front_matter_and_code_are_found_with_any_line_end(line_end):
+    source = line_end.join(["---", "layout: post", "---", "Go", "---", "```", "run it", "```", ""])
+    assert translate(source).text == source.replace("Go", "Goo")
 
 
 def test_links_refer_to_the_text_with_its_marks():

@@ -11,8 +11,8 @@ import regex
 from abreast.translation import Span
 
 _WORTH_A_LOOK = re.compile(r"</|\*\S|~~|```|\][(\[]|(?<!\w)_|\A---")
-_FRONT_MATTER = re.compile(r"---\r?\n[a-z][\w-]*:.*\n(?:.*\n){0,200}?---(?=\r?$)", re.MULTILINE)
-_FENCE = re.compile(r"^[ \t>]*+(`{3,}+)([^`\n]*)$", re.MULTILINE)
+_FRONT_MATTER = re.compile(r"---[ \t]*[\r\n]++[a-z][\w-]*:(?:[^\r\n]*+[\r\n]++){1,200}?---[ \t]*+(?![^\r\n])")
+_FENCE = re.compile(r"(?<![^\r\n])[ \t>]*+(`{3,}+)([^`\r\n]*+)(?!`)")
 # Every repeat is bounded, so that matching takes linear time.
 _INLINE = regex.compile(
     r"""
@@ -22,7 +22,7 @@ _INLINE = regex.compile(
         (?<run>(?<!\*)\*{1,3}+(?!\*) | (?<!~)~~(?!~) | (?<!_)_(?!_))
         (?<start>(?<![^\s(\["'“‘„«>|*_~—–]))
     )
-      (?&whole) | (?<line_end>\n)
+      (?&whole) | (?<line_end>[\r\n])
     | (?&start)(?<link>!?\[) (?=[\W\d]{0,40}\p{L})
       (?:(?&whole)|[^\[\]\n]++|\[[^\[\]\n]{0,300}+\]){1,50}+ (?<target>\](?&address))
     | (?&start)(?!_\w++(?<=_))(?<opening>(?&run))(?=[*_~]{0,3}[\w\[("'“‘„«`])  # _one_word_ is a name
