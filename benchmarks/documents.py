@@ -1,6 +1,6 @@
 """Measures the document layer: what it costs on plain sentences, how well it places tags, and how it scales.
 
-python benchmarks/documents.py plain CORPUS     a parallel test set
+python benchmarks/documents.py plain CORPUS     a parallel test set, of at most 4,096 sentences
 python benchmarks/documents.py markup CORPUS    a parallel test set with inline XML on both sides
 python benchmarks/documents.py scale CORPUS     any source text, from which files of 300 KB and 3 MB are made
 """
@@ -15,14 +15,15 @@ import time
 from collections import Counter, defaultdict
 from itertools import cycle
 from pathlib import Path
-from statistics import fmean
 from typing import Any
+from unittest.mock import patch
 from xml.etree import ElementTree
 
 import sacrebleu
 import transformers
 
 from abreast.files import read_corpus
+from abreast.sentences.translator import SentenceTranslator
 
 TAG = re.compile(r"(<[^>]+>)")
 
@@ -36,20 +37,25 @@ def bleu(hypotheses: list[str], references: list[str]) -> float:
 
 
 def plain(translate: Any, languages: dict[str, str], sources: list[str], references: list[str], rounds: int) -> None:
+    """The extra is timed inside each run: between two runs, the machine's speed drifts by more than it."""
     bare = translate.translator.request(**languages)
-    ways = {
-        "the model alone": lambda texts: [candidates[0].text for candidates in bare(texts)],
-        "the pipeline": lambda texts: texts_of(translate(texts)),
-    }
-    seconds, outputs = defaultdict(list), {}
-    for turn in range(rounds):
-        for name, run in [*ways.items()][:: -1 if turn % 2 else 1]:  # So that a steady drift touches both alike.
-            start = time.perf_counter()
-            outputs[name] = run(sources)
-            seconds[name].append(time.perf_counter() - start)
-    for name in ways:
-        times = ", ".join(f"{value:.2f}" for value in seconds[name])
-        print(f"{name}: BLEU {bleu(outputs[name], references):.2f}, mean {fmean(seconds[name]):.2f} s (of {times})")
+    print(f"the model alone: BLEU {bleu([best.text for best, *_ in bare(sources)], references):.2f}")
+    call_model, seconds = SentenceTranslator.__call__, []
+
+    def timed(*arguments: Any, **options: Any) -> Any:
+        start = time.perf_counter()
+        results = call_model(*arguments, **options)
+        seconds.append(time.perf_counter() - start)
+        return results
+
+    for _ in range(rounds):
+        seconds.clear()
+        start = time.perf_counter()
+        with patch.object(SentenceTranslator, "__call__", timed):
+            results = translate(sources)
+        total = time.perf_counter() - start
+        extra = f"{total / seconds[0] - 1:.1%} more than its first call to the model"
+        print(f"the pipeline: BLEU {bleu(texts_of(results), references):.2f}, {total:.1f} s, {extra}")
 
 
 def without_tags(markup: str) -> str:
