@@ -44,7 +44,6 @@ def answering(*answers):
         ("hello there. how are you? fine", "en", ["hello there.", "how are you?", "fine"]),
         ("See http://a.org/B.Html. Then go.", "en", ["See ZX.", "Then go."]),
         ("See para. 3 for approx. $50. Go on. 3 left.", "en", ["See para 3 for approx $50.", "Go on.", "3 left."]),
-        ("It opened in 1932.[1] It is new[^a] here² now.[2][3]", "en", ["It opened in 1932.", "It is new here now."]),
         ("So good!!! I love it", "en", ["So good!!!", "I love it"]),
         ("  - [x] Buy milk\r\n1. Sell eggs\n(a) Rest\n> ## Title", None, ["Buy milk", "Sell eggs", "Rest", "Title"]),
         ("| Size | Colour |\nName\tAge", "en", ["Size", "Colour", "Name", "Age"]),
@@ -56,7 +55,14 @@ def test_what_the_model_reads(text, language, sentences):
     model = faithful()
     translate(text, model, (language, "fr"))
     assert model.seen == (sentences or ["Der Markt öffnet am 9. Mai um ca. 8 Uhr.", "Kommst du?"])
-    assert bool(model.aligned) == ("[^a]" in text)
+    assert not model.aligned
+
+
+def test_footnote_marks_are_not_read_and_only_those_inside_a_sentence_need_links():
+    model = faithful()
+    translate("It opened in 1932.[1] It is new[^a] here² now.[2][3]", model, ("en", "fr"))
+    assert model.seen == ["It opened in 1932.", "It is new here now."]
+    assert model.aligned == ["It is new here now."]
 
 
 def test_a_footnote_mark_follows_its_word_and_a_power_stays_on_its_unit():

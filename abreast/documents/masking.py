@@ -194,7 +194,9 @@ class Mask:
 
     def _with_hours_mended(self, translation: Translation) -> Translation:
         """It comes last, since a time may have had a stand-in."""
-        clock = Rewrite(translation.text, sorted(set(self._numbers.mend_hours(self.sentence.text, translation.text))))
+        if not (hours := set(self._numbers.mend_hours(self.sentence.text, translation.text))):
+            return translation
+        clock = Rewrite(translation.text, sorted(hours))
         links = translation.links and [replace(link, target=clock.to_new(link.target)) for link in translation.links]
         return replace(translation, text=clock.text, links=links)
 

@@ -7,18 +7,17 @@ import regex
 from abreast.tokenization.rewriting import Edit
 from abreast.translation import Span
 
-# Each unit's forms in English, and its plural in the `_LANGUAGES`. Other languages get the English word.
-_LANGUAGES = ("de", "fr")
+# Each unit's forms in English, and its plural in other languages. The rest get the English word.
 _UNITS = {
-    "feet|foot|ft": ("Fuß", "pieds"),
-    "yards?|yds?": ("Yards", "yards"),
-    "miles?": ("Meilen", "miles"),
-    "inch(?:es)?": ("Zoll", "pouces"),
-    "acres?": ("Acres", "acres"),
-    "pounds?|lbs?": ("Pfund", "livres"),
-    "ounces?|oz": ("Unzen", "onces"),
-    "gallons?": ("Gallonen", "gallons"),
-    "mph": ("mph", "mph"),
+    "feet|foot|ft": {"de": "Fuß", "fr": "pieds"},
+    "yards?|yds?": {"de": "Yards", "fr": "yards"},
+    "miles?": {"de": "Meilen", "fr": "miles"},
+    "inch(?:es)?": {"de": "Zoll", "fr": "pouces"},
+    "acres?": {"de": "Acres", "fr": "acres"},
+    "pounds?|lbs?": {"de": "Pfund", "fr": "livres"},
+    "ounces?|oz": {"de": "Unzen", "fr": "onces"},
+    "gallons?": {"de": "Gallonen", "fr": "gallons"},
+    "mph": {"de": "mph", "fr": "mph"},
 }
 _IMPERIAL = regex.compile(rf"[\s-]?(?:(?:square|sq\.?|cubic)[\s-])?(?:{'|'.join(f'({forms})' for forms in _UNITS)})\b")
 _METRIC = regex.compile(
@@ -33,6 +32,6 @@ def mend_units(source: str, output: str, numbers: Iterable[tuple[Span, Span]], l
     """Puts the source's unit in place of a metric one. `numbers` has each one's span in both texts."""
     for (_, end), (_, written_end) in numbers:
         if (wanted := _IMPERIAL.match(source, end)) and (written := _METRIC.match(output, written_end)):
-            names = dict(zip(_LANGUAGES, [*_UNITS.values()][wanted.lastindex - 1], strict=True))
+            names = [*_UNITS.values()][wanted.lastindex - 1]
             name = names.get(language or "", wanted[wanted.lastindex])
             yield *written.span("unit"), name.lower() if written["compound"] else name
