@@ -12,6 +12,7 @@ import torch
 from ..modeling.backend import Backend, Stage
 from ..modeling.domains import adapt
 from ..modeling.network import Network
+from .balance import output_balance
 from .cache import ModelCache
 from .identity import identify
 from .precision import Precision
@@ -21,6 +22,7 @@ from .session import Session, flatten
 _MAX_THREADS = 8
 # Tokens for each thread. The layers' inner results for so many stay in the processor's cache.
 _ENCODED_AT_ONCE = 256
+_BALANCE = "balance.npy"
 
 
 class OnnxBackend(Backend):
@@ -55,12 +57,17 @@ class OnnxBackend(Backend):
         def build(folder: Path) -> None:
             from .export import export  # Only a build needs onnx, which is slow to import.
 
-            export(self.network, stage, inputs, options, self.precision, folder)
+            export(self.network, stage, inputs, options, self.precision, self._output_balance, folder)
 
         settings = [f"{name}={value}".replace(" ", "") for name, value in options.items()]
         name = "-".join([stage.__module__.rpartition(".")[2], stage.__name__, str(count), *settings, self.precision])
         # An adapter is done before a second thread would wake.
         return Session(self.cache.entry(name, build), 1 if stage is adapt else self.threads, self.network)
+
+    def _output_balance(self) -> np.ndarray:
+        """Kept in the cache, since graphs that are built at different times must agree on it."""
+        entry = self.cache.entry("balance", lambda folder: np.save(folder / _BALANCE, output_balance(self.network)))
+        return np.load(entry / _BALANCE)
 
     def encode_padded(self, tokens: np.ndarray, mask: np.ndarray) -> np.ndarray:
         count = min(math.ceil(mask.size / (_ENCODED_AT_ONCE * self.threads)), len(mask))

@@ -1,6 +1,7 @@
 """A stage as ONNX files: the stage itself runs, on symbolic values, through the model's own modules."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,13 @@ from .session import GRAPH_FILE, STRUCTURE_KEY
 
 @torch.no_grad()
 def export(
-    module: nn.Module, stage: Stage, inputs: Any, options: dict[str, Any], precision: Precision, folder: Path
+    module: nn.Module,
+    stage: Stage,
+    inputs: Any,
+    options: dict[str, Any],
+    precision: Precision,
+    output_balance: Callable[[], np.ndarray],
+    folder: Path,
 ) -> None:
     """`inputs` are examples, of which only the nesting, types and ranks matter."""
     outputs: list[Value] = []
@@ -28,7 +35,7 @@ def export(
         return len(outputs) - 1
 
     with open(folder / WEIGHTS_FILE, "wb") as weights:
-        graph = Graph(precision, weights, module)
+        graph = Graph(precision, weights, module, output_balance)
         result = stage(module, *tree_map_only(np.ndarray, graph.input, inputs), **options)
     structure = tree_map_only(Value, number, result)
     model = graph.finish(outputs)

@@ -68,8 +68,11 @@ class Value:
 class Graph:
     """Large constants go straight to `weights`, so that building holds one matrix at a time."""
 
-    def __init__(self, precision: Precision, weights: BinaryIO, module: torch.nn.Module) -> None:
+    def __init__(
+        self, precision: Precision, weights: BinaryIO, module: torch.nn.Module, output_balance: Callable[[], np.ndarray]
+    ) -> None:
         self.precision = precision
+        self.output_balance = output_balance
         self.shared: dict[Any, Any] = {}  # Results that several lowerings need, such as a quantized input.
         self._weights = weights
         self._parameters: dict[torch.Tensor, str] = {weight: name for name, weight in module.named_parameters()}

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from ..modeling import operations
 from ..modeling.layers import Linear
-from .graph import CONTRIB, LOWERINGS, Value, as_array
+from .graph import CONTRIB, LOWERINGS, Graph, Value, as_array
 from .precision import Precision
 from .quantize import MIN_OUTPUTS, block_product, int8_product, quantize_weight
 
@@ -51,10 +51,27 @@ def apply_linears(states: Value, linears: Sequence[Linear], segmented: bool, pla
     return states.graph.nodes("Split", len(linears), joined, axis=-1, num_outputs=len(linears))
 
 
+def _balanced_states(states: Value) -> Value:
+    shared = states.graph.shared
+    if (_balanced_states, states) not in shared:
+        shared[_balanced_states, states] = states * (1 / states.graph.output_balance())
+    return shared[_balanced_states, states]
+
+
+def _balanced_weight(graph: Graph, weight: Tensor) -> Tensor:
+    return weight * torch.from_numpy(graph.output_balance())
+
+
+@lowers(operations.output_linear)
+def output_linear(states: Value, weight: Tensor, bias: Tensor | None = None) -> Value:
+    return linear(_balanced_states(states), _balanced_weight(states.graph, weight), bias)
+
+
 @lowers(operations.select_outputs)
 def select_outputs(outputs: Value, weight: Tensor, bias: Tensor | None) -> list[Value]:
     """The matrix, its scales if it is int8, and the bias if there is one."""
     graph = outputs.graph
+    weight = _balanced_weight(graph, weight)
     parts = [weight] if graph.precision is Precision.FLOAT else quantize_weight(as_array(weight), graph.precision)
     matrix, *rest = (graph.node("Gather", part, outputs) for part in (*parts, bias) if part is not None)
     return [matrix.then("Transpose"), *rest]
@@ -63,6 +80,7 @@ def select_outputs(outputs: Value, weight: Tensor, bias: Tensor | None) -> list[
 @lowers(operations.selected_linear)
 def selected_linear(states: Value, selected: Sequence[Value]) -> Value:
     matrix, *rest = selected
+    states = _balanced_states(states)
     is_float = states.graph.precision is Precision.FLOAT
     product = states.then("MatMul", matrix) if is_float else int8_product(states, matrix, rest.pop(0))
     return product + rest[0] if rest else product

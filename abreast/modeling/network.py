@@ -13,7 +13,7 @@ from .config import AbreastConfig
 from .domain_choice import check_names
 from .domains import Domain, make_classifiers
 from .layers import DecoderLayer, EncoderLayer, Stack
-from .operations import KeysValues, cast_once, select_outputs, split_heads
+from .operations import KeysValues, cast_once, output_linear, select_outputs, split_heads
 from .packing import Packing, spread
 from .segments import Segments
 
@@ -154,7 +154,7 @@ class Network(PreTrainedModel):
         """Logits over the token ids in `vocabulary`, or over all. Segments add their end markers as last columns."""
         weight, bias = self.output_weight(), self.output_bias
         selected = [weight, bias] if vocabulary is None else select_outputs(vocabulary, weight, bias)
-        logits = functional.linear(states, *selected)
+        logits = output_linear(states, *selected)
         if not segmented:
             return logits
         assert self.segments is not None

@@ -89,8 +89,14 @@ def updated_linear(states: Tensor, weight: Tensor, bias: Tensor | None, down: Te
 
 
 @_exportable
+def output_linear(states: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """The map to the vocabulary, which needs more care in int8 than the others."""
+    return functional.linear(states, weight, bias)
+
+
+@_exportable
 def select_outputs(outputs: Tensor, weight: Tensor, bias: Tensor | None) -> list[Tensor]:
-    """Some outputs of a linear map, in whatever form the same back end's `selected_linear` takes."""
+    """Some outputs of the map to the vocabulary, in whatever form the same back end's `selected_linear` takes."""
     return [weight[outputs]] if bias is None else [weight[outputs], bias[outputs]]
 
 
