@@ -18,7 +18,7 @@ from abreast.engine.engine import load_engine
 from abreast.engine.identity import identify
 from abreast.engine.inference import Backends, load_model
 from abreast.engine.precision import Precision, native_int8
-from abreast.modeling.backend import TorchBackend
+from abreast.modeling.backend import TorchBackend, predict
 from abreast.modeling.search import search
 from abreast.modeling.search_settings import SearchSettings
 from abreast.modeling.segments_setup import require_segments
@@ -39,6 +39,11 @@ def small(family="t5"):
     model = AbreastForTranslation.from_stock(stock_model(family))
     settings = SearchSettings((model.config.decoder_start_token_id,), (model.config.eos_token_id,), max_tokens=10)
     return model, settings, SimpleNamespace(start=settings.start, encode_sources=lambda _: random_sources(model.config))
+
+
+def t5_small(language="de"):
+    model, tokenizer = load_model(T5_SMALL), AutoTokenizer.from_pretrained(T5_SMALL)
+    return model, LanguagePair(tokenizer, model.config, model.generation_config, "en", language)
 
 
 def summary(found):
@@ -85,10 +90,9 @@ def test_a_shortlist_allows_each_sentence_only_its_own_tokens(family, beams):
 
 @pytest.mark.parametrize(("beams", "segments"), [(1, 1), (3, 1), (1, 4), (1, 6)])
 def test_on_t5_small_a_result_is_the_same_to_the_bit_in_any_batch(beams, segments):
-    model = load_model(T5_SMALL)
+    model, pair = t5_small()
     if segments > 1:
         require_segments(model, segments)
-    pair = LanguagePair(AutoTokenizer.from_pretrained(T5_SMALL), model.config, model.generation_config, "en", "de")
     engine = load_engine(model, pair, SearchSettings(pair.start, (1,), segments))
     assert engine.precision is native_int8()
     words, generator = " ".join(check.SENTENCES).split(), random.Random(0)
@@ -134,6 +138,29 @@ def test_a_model_that_int8_breaks_is_served_in_float(own_cache, caplog):
     assert found[0] == found[1]
 
 
+def test_a_large_channel_before_the_output_layer_does_not_swamp_the_rest(own_cache, monkeypatch):
+    model, _, _ = small("flan-t5")
+    with torch.no_grad():  # The same function in float.
+        model.decoder.final_norm.weight[3] *= 100
+        model.output.weight[:, 3] /= 100
+        states = model.decoder.final_norm(torch.randn(1, 50, model.config.hidden_size))
+        expected = predict(model, states, segmented=False).numpy()
+
+    def error(cache):
+        engine = OnnxBackend(model, native_int8(), ModelCache(cache))
+        return np.abs(engine.run(predict, states.numpy(), segmented=False) - expected).mean()
+
+    balanced = error("balanced")
+    monkeypatch.setattr("abreast.engine.backend.output_balance", lambda _: np.ones(1, np.float32))
+    assert balanced < error("plain") / 2
+
+
+def test_the_int8_engine_of_t5_small_is_well_within_the_limit():
+    model, pair = t5_small()
+    sources, settings = pair.encode_sources(check.SENTENCES), SearchSettings(pair.start, (1,))
+    assert check.divergence(load_engine(model, pair), sources, settings) < check.MAX_DIVERGENCE / 5
+
+
 def test_the_engine_is_built_once_and_again_when_damaged(own_cache, caplog, monkeypatch):
     model, settings, pair = small()
     sources = random_sources(model.config)
@@ -148,6 +175,7 @@ def test_the_engine_is_built_once_and_again_when_damaged(own_cache, caplog, monk
     for file in own_cache.glob("*/*step*/weights.bin"):
         file.write_bytes(file.read_bytes()[::-1])
     next(own_cache.glob("*/*encode*/graph.onnx")).unlink()
+    next(own_cache.glob("*/balance/*.npy")).write_bytes(b"")
     next(own_cache.glob("*/*predict*/manifest.json")).write_text("{")
     assert summary(search(load_engine(model, pair), sources, settings)) == expected
 

@@ -11,14 +11,18 @@ from .precision import Precision
 MIN_OUTPUTS = 16
 
 _BLOCK = 32
+_ROWS_AT_ONCE = 4096  # A float copy of NLLB's whole output layer would take a gigabyte.
 
 
 def quantize_weight(weight: np.ndarray, precision: Precision) -> tuple[np.ndarray, np.ndarray]:
     """[outputs, inputs] as int8, and each output's scale."""
     levels = 127 if precision is Precision.INT8 else 63
     scale = np.maximum(np.maximum(weight.max(1), -weight.min(1)), 1e-20) / levels
-    scaled = weight / scale[:, None]
-    return np.rint(scaled, out=scaled).astype(np.int8), scale
+    matrix = np.empty(weight.shape, np.int8)
+    for at in range(0, len(weight), _ROWS_AT_ONCE):
+        rows = slice(at, at + _ROWS_AT_ONCE)
+        matrix[rows] = np.rint(weight[rows] / scale[rows, None])
+    return matrix, scale
 
 
 def block_product(states: Value, weight: np.ndarray) -> Value:
