@@ -22,7 +22,7 @@ from abreast.modeling.backend import TorchBackend, predict
 from abreast.modeling.search import search
 from abreast.modeling.search_settings import SearchSettings
 from abreast.modeling.segments_setup import require_segments
-from abreast.modeling.shortlist import Shortlist
+from abreast.modeling.shortlist import Shortlist, direction_of
 from abreast.tokenization.languages import LanguagePair
 
 T5_SMALL = "google-t5/t5-small"
@@ -97,11 +97,20 @@ def test_on_t5_small_a_result_is_the_same_to_the_bit_in_any_batch(beams, segment
     assert engine.precision is native_int8()
     words, generator = " ".join(check.SENTENCES).split(), random.Random(0)
     sources = pair.encode_sources([" ".join(words[generator.randrange(30) :][:n]) for n in (1, 3, 7, 12, 20, 33, 5)])
-    shortlist = Shortlist.bundled(model, [pair.source_lead, pair.source_tail, list(pair.start)])
+    shortlist = Shortlist.bundled(model, direction_of(pair))
     assert shortlist is not None
     settings = SearchSettings(pair.start, (1,), segments, num_beams=beams, shortlist=shortlist)
     alone = [search(engine, [source], settings)[0] for source in sources]
     assert summary(search(engine.single_threaded(), sources, settings)) == summary(alone)
+
+
+@pytest.mark.parametrize("language", ["de", "fr", "ro"])
+def test_each_bundled_shortlist_has_what_t5_small_would_write(language):
+    model, pair = t5_small(language)
+    shortlist, sources = Shortlist.bundled(model, direction_of(pair)), pair.encode_sources(check.SENTENCES)
+    found = search(load_engine(model, pair), sources, SearchSettings(pair.start, (1,)))
+    for source, [best] in zip(sources, found, strict=True):
+        assert set(best.tokens) <= {*shortlist.common, *shortlist.extra_tokens(source)}
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
