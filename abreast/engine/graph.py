@@ -1,7 +1,7 @@
 """An ONNX graph under construction, and the symbolic values that torch modules run on to build it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -37,6 +37,7 @@ class Value:
     # How it was made, where a later lowering can skip that work.
     rectifies: Value | None = None  # It is the ReLU of this.
     factors: tuple[Value, Value] | None = None  # It is the first times a positive number for each row.
+    _made: dict[Callable[..., Any], Any] = field(default_factory=dict, init=False)
 
     @classmethod
     def __torch_function__(
@@ -49,6 +50,12 @@ class Value:
     def then(self, operation: str, *inputs: Any, **attributes: Any) -> Value:
         """A node whose first input is this value."""
         return self.graph.node(operation, self, *inputs, **attributes)
+
+    def once[Result](self, make: Callable[..., Result], *arguments: Any) -> Result:
+        """What `make` first gave for this value, so that several lowerings share its nodes."""
+        if make not in self._made:
+            self._made[make] = make(self, *arguments)
+        return self._made[make]
 
     def __add__(self, other: Any) -> Value:
         return self.then("Add", other)
@@ -73,7 +80,6 @@ class Graph:
     ) -> None:
         self.precision = precision
         self.output_balance = output_balance
-        self.shared: dict[Any, Any] = {}  # Results that several lowerings need, such as a quantized input.
         self._weights = weights
         self._parameters: dict[torch.Tensor, str] = {weight: name for name, weight in module.named_parameters()}
         self._inputs: list[onnx.ValueInfoProto] = []

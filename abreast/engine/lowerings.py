@@ -52,10 +52,7 @@ def apply_linears(states: Value, linears: Sequence[Linear], segmented: bool, pla
 
 
 def _balanced_states(states: Value) -> Value:
-    shared = states.graph.shared
-    if (_balanced_states, states) not in shared:
-        shared[_balanced_states, states] = states * (1 / states.graph.output_balance())
-    return shared[_balanced_states, states]
+    return states * (1 / states.graph.output_balance())
 
 
 def _balanced_weight(graph: Graph, weight: Tensor) -> Tensor:
@@ -64,7 +61,7 @@ def _balanced_weight(graph: Graph, weight: Tensor) -> Tensor:
 
 @lowers(operations.output_linear)
 def output_linear(states: Value, weight: Tensor, bias: Tensor | None = None) -> Value:
-    return linear(_balanced_states(states), _balanced_weight(states.graph, weight), bias)
+    return linear(states.once(_balanced_states), _balanced_weight(states.graph, weight), bias)
 
 
 @lowers(operations.select_outputs)
@@ -80,7 +77,7 @@ def select_outputs(outputs: Value, weight: Tensor, bias: Tensor | None) -> list[
 @lowers(operations.selected_linear)
 def selected_linear(states: Value, selected: Sequence[Value]) -> Value:
     matrix, *rest = selected
-    states = _balanced_states(states)
+    states = states.once(_balanced_states)
     is_float = states.graph.precision is Precision.FLOAT
     product = states.then("MatMul", matrix) if is_float else int8_product(states, matrix, rest.pop(0))
     return product + rest[0] if rest else product

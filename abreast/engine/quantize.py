@@ -51,9 +51,6 @@ def _quantize_rows(states: Value, width: int | None) -> tuple[Value, Value, np.f
 
 def int8_product(states: Value, weight: np.ndarray | Value, scale: np.ndarray | Value) -> Value:
     """`states` times an [inputs, outputs] int8 matrix."""
-    shared = states.graph.shared
-    if (_quantize_rows, states) not in shared:
-        shared[_quantize_rows, states] = _quantize_rows(states, None if isinstance(weight, Value) else len(weight))
-    rows, row_scale, step, zero = shared[_quantize_rows, states]
+    rows, row_scale, step, zero = states.once(_quantize_rows, None if isinstance(weight, Value) else len(weight))
     product = rows.then("MatMulIntegerToFloat", weight, step, scale, zero, domain=CONTRIB)
     return replace(product * row_scale, factors=(product, row_scale))
