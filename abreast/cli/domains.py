@@ -23,7 +23,7 @@ def mean_states(translate: SentenceTranslator, sentences: list[str], domains: li
     assert translate.translator.backends is not None
     pair, indices = translate.pair, translate.domain_indices(sentences, domains)
     backend, limit = translate.translator.backends.get(pair), translate.max_source_tokens
-    sources = [pair.source_lead + pieces[:limit] + pair.source_tail for pieces in pair.pieces(sentences)]
+    sources = [pair.frame(pieces[:limit]) for pieces in pair.pieces(sentences)]
 
     def pool(batch: list[int]) -> list[np.ndarray]:
         encoded = backend.encode([sources[i] for i in batch], [indices[i] for i in batch])

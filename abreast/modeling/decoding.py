@@ -89,6 +89,13 @@ class Decoding:
             scores = self.backend.run(stages.normalize, scores)
         return self.backend.best(scores, min(count, scores.shape[-1]))
 
+    def log_probabilities(self, states: Array, tokens: np.ndarray) -> np.ndarray:
+        """Of the given [rows, lanes] next tokens."""
+        if self.candidates is not None:
+            return self.candidates.log_probabilities(states, tokens)
+        scores = self.backend.numpy(self.backend.run(stages.predict, states, segmented=self.segmented))
+        return np.take_along_axis(scores, tokens[..., None], -1)[..., 0]
+
     def drop_finished(self, running: np.ndarray) -> np.ndarray | None:
         """Drops the rows that are not `running`. If there were any, returns the rows that stay, in their new order."""
         count = np.count_nonzero(running)

@@ -109,12 +109,19 @@ class Candidates:
         self.tokens = np.concatenate([np.tile(shared, (len(sources), 1)), extra], 1)
         self.rows = np.arange(len(sources))[:, None, None]
 
-    def choose(self, states: Array, count: int, rows: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _predict(self, states: Array, rows: slice | np.ndarray) -> Array:
         """`rows` says whose the `states` are."""
-        backend, own, padding = self.backend, self.own[rows].repeat(states.shape[1], 1), self.padding[rows]
+        own, padding = self.own[rows].repeat(states.shape[1], 1), self.padding[rows]
         options = {"segmented": self.segmented, "shortlist": self.shortlist}
-        scores, columns = backend.best(backend.run(predict, states, self.union, own, padding, **options), count)
+        return self.backend.run(predict, states, self.union, own, padding, **options)
+
+    def choose(self, states: Array, count: int, rows: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        scores, columns = self.backend.best(self._predict(states, rows), count)
         return scores, self.tokens[self.rows[rows], columns]
+
+    def log_probabilities(self, states: Array, tokens: np.ndarray) -> np.ndarray:
+        scores = self.backend.numpy(self._predict(states, slice(None)))
+        return scores.max(-1, where=self.tokens[self.rows[:, 0]] == tokens[..., None], initial=-np.inf)
 
     def keep(self, rows: np.ndarray) -> None:
         self.own, self.padding, self.rows = self.own[rows], self.padding[rows], self.rows[rows]

@@ -1,7 +1,6 @@
 """A model, its tokenizer and one set of options, as a function from sentences to translations."""
 
 import copy
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -16,6 +15,7 @@ from ..engine.backend import OnnxBackend
 from ..engine.batching import run_batches
 from ..engine.identity import stamp
 from ..engine.inference import Backends, as_core, check_engine
+from ..modeling.backend import Backend
 from ..modeling.batches import make_batches
 from ..modeling.decoding import Hypothesis
 from ..modeling.domain_choice import DomainChoice
@@ -33,7 +33,7 @@ from ..modeling.segments_setup import require_segments
 from ..modeling.shortlist import Shortlist, direction_of
 from ..tokenization.languages import LanguagePair
 from ..translation import Translation
-from . import loops
+from .attempts import Attempt, Attempts, Job
 from .domains import PairDomains
 from .stock import search_with_generate
 
@@ -41,9 +41,6 @@ DEFAULT_BATCH_SIZE = 32
 _BULK_PER_CORE = 4  # Fewer sentences do as well in one batch, and need no second copy of the graphs.
 # Segments sort their sentences anew, by the number of lanes and for redoing. So many batches fill those groups.
 _POOLED_BATCHES = 8
-
-CAPPED = "The translation reached its length limit and may be incomplete."
-LOOPED = "The model repeated itself. The repeats were cut, and the translation may be incomplete."
 
 Search = Callable[[Sequence[Sequence[int]], SearchSettings, Sequence[int]], list[list[Hypothesis]]]
 
@@ -122,7 +119,6 @@ class SentenceTranslator:
         check_count("batch_size", self.batch_size)
         self.truncate = truncation not in (None, False, "do_not_truncate")
         self._in_bulk = False
-        self.clean_up_spaces = bool(clean_up_tokenization_spaces)
 
         asked = gather_options(generation_config, options)
         generation = copy.copy(translator.defaults.generation_config)
@@ -134,6 +130,7 @@ class SentenceTranslator:
         self.pair = translator.pair(src_lang, tgt_lang, prefix, generation)
         generation.decoder_start_token_id, generation.forced_bos_token_id = [*self.pair.start, None][:2]
         self.max_source_tokens = source_limit(model.config) - len(self.pair.source_lead + self.pair.source_tail)
+        self._attempts = Attempts(self.pair, self.max_source_tokens, bool(clean_up_tokenization_spaces))
 
         self.domains, self.domain = translator.domains(self.pair), domain
         self.domains.check(domain)
@@ -187,29 +184,36 @@ class SentenceTranslator:
         pieces = pair.pieces(sentences)
         if not self.truncate and (longest := max(map(len, pieces))) > limit:
             raise ValueError(f"A sentence has {longest} tokens, and this model's limit is {limit}.")
-        sources = [pair.source_lead + tokens[:limit] + pair.source_tail for tokens in pieces]
-        indices = self.domain_indices(sentences, domains)
-        run_search, batches, workers = self._plan([*map(len, sources)])
-
-        def translate(batch: list[int]) -> list[list[Translation]]:
-            found = run_search([sources[i] for i in batch], self.settings, [indices[i] for i in batch])
-            finished = [
-                self._finish(sources[i], indices[i], best, run_search) for i, best in zip(batch, found, strict=True)
-            ]
-            if align:
-                rows = [(row, candidate) for row, candidates in enumerate(finished) for candidate in candidates]
-                encoded = [(sources[batch[row]], found[row][0].source_states) for row, _ in rows]
-                self.add_links([(sentences[batch[row]], candidate) for row, candidate in rows], encoded, workers == 1)
-            return finished
-
-        pooled = _POOLED_BATCHES if self.settings.num_segments > 1 else 1
-        results = run_batches(translate, batches, workers, pooled=pooled)
+        sources = [pair.frame(tokens[:limit]) for tokens in pieces]
+        jobs = [*map(Job, sentences, sources, self.domain_indices(sentences, domains), strict=True)]
+        first = self._attempt(jobs, self.settings, align)
+        best = self._attempts.improve(jobs, first, self.settings, self._attempt)
+        if align:
+            redone = (row for row, attempt in enumerate(best) if attempt is not first[row])
+            self.add_links([(sentences[row], candidate) for row in redone for candidate in best[row].candidates])
+        results = [attempt.candidates for attempt in best]
         for tokens, candidates in zip(pieces, results, strict=True):
             for candidate in candidates if len(tokens) > limit else ():
                 candidate.warnings.append(
                     f"Only the first {limit} of the source's {len(tokens)} tokens were translated."
                 )
         return results
+
+    def _attempt(self, jobs: list[Job], settings: SearchSettings, align: bool = False) -> list[Attempt]:
+        backend, batches, workers = self._plan([len(job.source) for job in jobs])
+        run_search = self._stock or partial(search, backend)
+
+        def translate(batch: list[int]) -> list[Attempt]:
+            own = [jobs[i] for i in batch]
+            found = run_search([job.source for job in own], settings, [job.domain for job in own])
+            attempts = [*map(partial(self._attempts.judge, backend, settings), own, found, strict=True)]
+            if align:
+                rows = [(row, candidate) for row, attempt in enumerate(attempts) for candidate in attempt.candidates]
+                encoded = [(own[row].source, found[row][0].source_states) for row, _ in rows]
+                self.add_links([(own[row].sentence, candidate) for row, candidate in rows], encoded, workers == 1)
+            return attempts
+
+        return run_batches(translate, batches, workers, pooled=_POOLED_BATCHES if settings.num_segments > 1 else 1)
 
     def add_links(
         self,
@@ -228,35 +232,15 @@ class SentenceTranslator:
         for (_, candidate), links in zip(pairs, linker.link_texts(backend, self.pair, texts, encoded), strict=True):
             candidate.links = links
 
-    def _plan(self, lengths: list[int]) -> tuple[Search, list[list[int]], int]:
-        """The search to call, its batches, and how many of them to run at once."""
+    def _plan(self, lengths: list[int]) -> tuple[Backend | None, list[list[int]], int]:
+        """The back end, unless stock `generate` searches; the batches; and how many of them to run at once."""
         if self._stock is not None:
-            return self._stock, make_batches(lengths, self.batch_size), 1
+            return None, make_batches(lengths, self.batch_size), 1
         assert self.translator.backends is not None
         backend = self.translator.backends.get(self.pair, self.settings)
         cores = torch.get_num_threads()
         # The few sentences that follow a large call, to be redone, are not worth loading the graphs again.
         self._in_bulk = self._in_bulk or (cores > 1 and len(lengths) >= _BULK_PER_CORE * cores)
         if not isinstance(backend, OnnxBackend) or not self._in_bulk:
-            return partial(search, backend), make_batches(lengths, self.batch_size), 1
-        return partial(search, backend.single_threaded()), make_batches(lengths, self.batch_size, cores), cores
-
-    def _finish(
-        self, source: list[int], domain: int, hypotheses: list[Hypothesis], run_search: Search
-    ) -> list[Translation]:
-        settings = self.settings
-        runaway = hypotheses[0].capped and settings.max_tokens is None
-        # Forbidding repeats would lose words from a source that has them.
-        if (runaway or loops.cut_loops(hypotheses[0].tokens, source)) and loops.most_repeats(source) < 3:
-            safer = replace(settings, num_segments=1, num_beams=max(settings.num_beams, 4), no_repeat_ngram_size=4)
-            [retried] = run_search([source], safer, [domain])
-            if not retried[0].capped:
-                hypotheses = retried
-        translations = []
-        for hypothesis in hypotheses:
-            cut = loops.cut_loops(hypothesis.tokens, source)
-            warnings = [LOOPED] if cut else [CAPPED] if hypothesis.capped else []
-            text = self.pair.decode(cut or hypothesis.tokens, self.clean_up_spaces)
-            score = None if math.isnan(hypothesis.score) else hypothesis.score
-            translations.append(Translation(text, score, warnings=warnings))
-        return translations
+            return backend, make_batches(lengths, self.batch_size), 1
+        return backend.single_threaded(), make_batches(lengths, self.batch_size, cores), cores

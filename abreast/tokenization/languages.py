@@ -183,8 +183,12 @@ class LanguagePair:
         with TOKENIZER_LOCK:
             return self.tokenizer(**{side: list(texts)}, **options)["input_ids"]
 
+    def frame(self, pieces: list[int]) -> list[int]:
+        """A source as the model reads it."""
+        return self.source_lead + pieces + self.source_tail
+
     def encode_sources(self, texts: Sequence[str]) -> list[list[int]]:
-        return [self.source_lead + pieces + self.source_tail for pieces in self.pieces(texts)]
+        return [*map(self.frame, self.pieces(texts))]
 
     def encode_labels(self, texts: Sequence[str]) -> list[list[int]]:
         return [self.target_lead + pieces + self.target_tail for pieces in self.pieces(texts, target=True)]
