@@ -51,7 +51,7 @@ def add_search(parser: ArgumentParser) -> None:
 
 
 def _translate(parser: ArgumentParser) -> None:
-    """translate text, JSON Lines, HTML or XML, from a file or standard input"""
+    """translate text, Markdown, JSON Lines, HTML or XML, from a file or standard input"""
     parser.add_argument("file", nargs="?", metavar="FILE", help="a UTF-8 file (default: standard input)")
     parser.add_argument("--output", metavar="FILE", help="written whole or not at all (default: standard output)")
     add_model(parser)

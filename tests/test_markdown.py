@@ -1,4 +1,4 @@
-"""Markdown in plain text, over fake models, so that every expected text is exact."""
+"""Markdown, in plain text and as a document, over fake models, so that every expected text is exact."""
 
 import re
 from collections import Counter
@@ -101,3 +101,85 @@ def test_any_jumble_of_marks_is_divided_without_loss(parts):
     assert "".join(source[token.start : token.end] for token in parse_markup(source, "text")) == source
     copying = Fake(lambda words: list(enumerate(words)))
     assert Counter("".join(translate(source, copying).text.split())) == Counter("".join(source.split()))
+
+
+FIRST, SECOND = "The old ferry left the harbour late in the", "evening and came back"
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", " \n"])
+@pytest.mark.parametrize("marker, indent", [("", ""), ("- ", "  "), ("> ", "> "), ("> 1. ", ">    "), ("> ", "")])
+def test_a_wrapped_sentence_is_read_whole(marker, indent, line_end):
+    model = faithful()
+    source = f"{marker}{FIRST}{line_end}{indent}{SECOND}.{line_end}{indent}Go.{line_end}"
+    result = translate(source, model, format="markdown", align=True)
+    assert model.seen == [f"{FIRST} {SECOND}.", "Go."]
+    assert result.text.startswith(f"{marker}Theo oldo") and result.text.endswith(
+        f"backo.{line_end}{indent}Goo.{line_end}"
+    )
+    words = [(source[slice(*link.source)], result.text[slice(*link.target)]) for link in result.links]
+    assert ("evening", "eveningo") in words and all(target in (word, f"{word}o") for word, target in words)
+
+
+def test_a_link_may_run_over_a_line_end():
+    result = translate(f"{FIRST} [long\nevening](a.md) today.", reversing(), format="markdown")
+    assert result.text.startswith("todayo [eveningo longo](a.md) theo")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        *(f"{FIRST}{mark}\n{SECOND}" for mark in ("  ", "\\", "<br>")),
+        f"# {FIRST}\n{SECOND}",
+        f"{FIRST}\n- {SECOND}",
+        f"| Boat | {FIRST}\n|---|---|\nferry | {FIRST}\nyacht | {SECOND}",
+        "Anna Berg\nHarbour Road\nOld Town",
+        f"[![{FIRST}](a.svg)](b)\n[![{SECOND}](c.svg)](d)",
+        f":::tip {FIRST}\n{FIRST}\n:::",
+    ],
+)
+def test_a_line_end_that_means_something_stays(source):
+    assert translate(source, format="markdown").text.count("\n") == source.count("\n")
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "    run it\n    and stop",
+        "~~~sh\nrun it\n\n```\n~~~",
+        "> ~~~\n> run it\n> ~~~",
+        "$$\nthe sum\n$$",
+        "<!-- a note\n\nto self -->",
+        "<script>\nrun it\n</script>",
+        '[the label]: guide.md "The title"',
+        "> [!WARNING]",
+        "!!! warning",
+    ],
+)
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_a_documents_code_is_left_as_it_is(code, line_end):
+    source = f"---\nlayout: post\n---\nGo\n\n{code}\n\nGo".replace("\n", line_end)
+    assert translate(source, format="markdown").text == source.replace("Go", "Goo")
+
+
+@pytest.mark.parametrize("source", ["- Go\n\n    Go", "1. Go\n    - Go", '!!! note "Go"\n\n    Go\n\n    Go'])
+def test_indented_prose_is_no_code(source):
+    assert translate(source, format="markdown").text == source.replace("Go", "Goo")
+
+
+def test_a_link_by_its_text_keeps_its_address():
+    source = "See [Guide], [guide][], [the map][guide], `[guide]` and [more].\n\n[guide]: a.md"
+    expected = "Seeo [Guideo][Guide], [guideo][guide], [theo mapo][guide], `[guide]` ando [moreo].\n\n[guide]: a.md"
+    assert translate(source, format="markdown").text == expected
+
+
+pieces = [*"\n\n\r>-|*\t\0 ", "    ", "```", "~~~", "[a]: b", "[a]", "$$", "<!--", "!!! go", "---", FIRST, SECOND]
+
+
+@seeded
+@given(st.lists(st.sampled_from(pieces), max_size=30).map("".join))
+def test_any_document_is_divided_without_loss(source):
+    assert "".join(source[token.start : token.end] for token in parse_markup(source, "markdown")) == source
+    copying = Fake(lambda words: list(enumerate(words)))
+    result = translate(source, copying, format="markdown", align=True)
+    assert re.findall("[b-z]", result.text) == re.findall("[b-z]", source)
+    assert all(link.source[1] <= len(source) for link in result.links)

@@ -37,6 +37,8 @@ def run(pipe, tmp_path, monkeypatch, capsys):
         ("a.txt", "\ufeffSize\r\n\r\n  Colour\u2028Weight", [], "Größe\r\n\r\n  Farbe\u2028Gewicht\n"),
         ("a.txt", "Size\n\n", ["--json"], '{"translation_text": "Größe"}\n{"translation_text": ""}\n'),
         ("a.md", "\ufeff# Size\r\n```\r\nSize\r\n```\r\n*Size*", [], "# Größe\r\n```\r\nSize\r\n```\r\n*Größe*"),
+        ("a.md", "Size\n\n    Size\n", [], "Größe\n\n    Size\n"),
+        ("a.jsonl", '"    Size"', ["--format", "markdown"], '{"translation_text": "    Size"}\n'),
         ("a.txt", "```\nSize\n```\n", ["--format", "markdown"], "```\nSize\n```\n"),
         ("a.HTML", "<p title='Size'>\n  Size\n</p>", [], "<p title='Size'>\n  Größe\n</p>"),
         ("a.txt", "<b>Size</b>\nWeight\n", ["--format", "xml"], "<b>Größe</b>\nGewicht\n"),

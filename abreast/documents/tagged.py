@@ -1,4 +1,4 @@
-"""Translates HTML and XML: the text as whole sentences, then the tags put back by alignment."""
+"""Translates HTML, XML and Markdown: the text as whole sentences, then the tags put back by alignment."""
 
 import re
 from bisect import bisect_right
@@ -10,6 +10,7 @@ import regex
 from abreast.documents.plain import Assembled, Passage, PlainTranslator, by_rank, join
 from abreast.documents.projection import Projector, Region
 from abreast.tokenization.blocks import LINE_BREAK, Block, Element, find_blocks
+from abreast.tokenization.markdown import as_read
 from abreast.tokenization.markup import parse_markup
 from abreast.tokenization.protected import Kind, Protected
 from abreast.tokenization.rewriting import Edit, Rewrite
@@ -23,17 +24,20 @@ class TaggedDocument:
     """A document's blocks, and a passage to translate for each."""
 
     def __init__(self, source: str, format: str, translator: PlainTranslator) -> None:
-        self._source = source
-        self._blocks = list(find_blocks(source, parse_markup(source, format), format))
+        self._source = as_read(source) if format == "markdown" else Rewrite(source, ())
+        self._blocks = list(find_blocks(self._source.text, parse_markup(self._source.text, format), format))
         self.passages = [_read(block, translator) for block in self._blocks]
 
     def assemble(self, results: list[list[Assembled]]) -> list[Translation]:
         """The candidates for the document, from those for each of its passages."""
         spans = [(block.start, block.start + len(block.plain.original)) for block in self._blocks]
-        return [
-            join(self._source, spans, list(map(_write, self._blocks, chosen, strict=True))).translation
+        candidates = [
+            join(self._source.text, spans, list(map(_write, self._blocks, chosen, strict=True))).translation
             for chosen in by_rank(results)
         ]
+        for one in candidates:
+            one.links = [Link(self._source.to_old(link.source), link.target, link.score) for link in one.links or ()]
+        return candidates
 
 
 def _all_elements(elements: list[Element]) -> Iterator[Element]:
@@ -74,7 +78,7 @@ def _write(block: Block, result: Assembled) -> Translation:
 def _escapes(block: Block, text: str) -> Iterator[Edit]:
     """Characters are written as the source wrote them, and escaped where they would be read as markup."""
     if block.is_cdata:
-        special = "(?!)" if block.format == "text" else r"\]\]>"
+        special = r"\]\]>" if block.format == "xml" else "(?!)"
     else:
         special = r"[&<>\x00-\x08\x0b\x0e-\x1f\ufffe\uffff]"
     if LINE_BREAK not in block.plain.original:  # it stands for <br>, which normally takes its place

@@ -13,7 +13,7 @@ from abreast.tokenization.sentences import Splitter
 from abreast.tokenization.vocabulary import Vocabulary
 from abreast.translation import TranslateSentences, Translation
 
-FORMATS = ("text", "html", "xml")
+FORMATS = ("text", "html", "xml", "markdown")
 
 
 class DocumentTranslator:

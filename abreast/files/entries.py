@@ -50,7 +50,7 @@ class Entry:
 def read_entries(
     path: FilePath | None, format: str | None, field: str | None, src_lang: str | None
 ) -> tuple[Iterator[Entry], str]:
-    """The entries of a file, and the format of their text. In JSON Lines, that may be HTML or XML too."""
+    """The entries of a file, and the format of their text. In JSON Lines, that may be markup too."""
     suffix = file_type(path)
     if format is None and suffix in _NOT_TEXT:
         raise ValueError(
@@ -58,12 +58,12 @@ def read_entries(
         )
     by_suffix = _FORMATS_BY_SUFFIX.get(suffix, "text")
     if field is not None or format == "jsonl" or (by_suffix == "jsonl" and format != "text"):
-        inner = format if format in ("html", "xml") else "text"
+        inner = format if format in ("markdown", "html", "xml") else "text"
         return _checked(_rows(path, field, Columns(src_lang, None)), inner), inner
     format = format or by_suffix
-    if format == "markdown":  # It is text, but a line alone does not show that it lies in a block of code.
+    if format == "markdown":
         whole = Entry(display_name(path), "".join(read_lines(path, keep_ends=True)), ending="")
-        return _checked(iter([whole]), "text"), "text"
+        return _checked(iter([whole]), format), format
     return (_checked(_lines(path), format) if format == "text" else _document(path, format)), format
 
 
@@ -71,7 +71,7 @@ def _checked(entries: Iterator[Entry], format: str) -> Iterator[Entry]:
     """Refuses what the pipeline would, but says where it is."""
     for entry in entries:
         try:
-            if format == "text":
+            if format in ("text", "markdown"):
                 check_unbroken_length(entry.text)
             else:
                 parse_markup(entry.text, format)

@@ -1,6 +1,6 @@
 """The markup that people write in plain text: pairs of tags, and Markdown's emphasis, links and blocks of code.
 
-A Markdown parser would not do: it gives no offsets inside a line, and most plain text is not Markdown.
+A Markdown parser would not do for these: it gives no offsets inside a line, and most plain text is not Markdown.
 """
 
 import re
@@ -11,7 +11,7 @@ import regex
 from abreast.translation import Span
 
 _WORTH_A_LOOK = re.compile(r"</|\*\S|~~|```|\][(\[]|(?<!\w)_|\A---")
-_FRONT_MATTER = re.compile(r"---[ \t]*[\r\n]++[a-z][\w-]*:(?:[^\r\n]*+[\r\n]++){1,200}?---[ \t]*+(?![^\r\n])")
+FRONT_MATTER = re.compile(r"---[ \t]*[\r\n]++[a-z][\w-]*:(?:[^\r\n]*+[\r\n]++){1,200}?---[ \t]*+(?![^\r\n])")
 _FENCE = re.compile(r"(?<![^\r\n])[ \t>]*+(`{3,}+)([^`\r\n]*+)(?!`)")
 # Every repeat is bounded, so that matching takes linear time.
 _INLINE = regex.compile(
@@ -40,7 +40,7 @@ def has_marks(text: str) -> bool:
 
 def find_code_blocks(text: str) -> Iterator[Span]:
     """Front matter and fenced code. A fence that nothing closes is text, so that a stray one hides nothing."""
-    front = _FRONT_MATTER.match(text)
+    front = FRONT_MATTER.match(text)
     if front:
         yield front.span()
     opening = None

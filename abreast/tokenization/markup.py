@@ -2,13 +2,16 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from html.parser import HTMLParser
 from itertools import accumulate
 from xml.parsers import expat
 
+from abreast.tokenization.markdown import find_code
 from abreast.tokenization.marks import find_code_blocks, find_markdown_pairs
+from abreast.translation import Span
 
 MAX_DEPTH = 1_000
 
@@ -52,7 +55,8 @@ class Token:
 
 
 def parse_markup(source: str, format: str) -> list[Token]:
-    tokens = {"html": _parse_html, "xml": _parse_xml, "text": _parse_text}[format](source)
+    parsers = {"html": _parse_html, "xml": _parse_xml, "text": _parse_text, "markdown": _parse_markdown}
+    tokens = parsers[format](source)
     _pair_tags(tokens, format)
     return tokens
 
@@ -183,8 +187,16 @@ def _with_embedded_html(token: Token, source: str) -> list[Token]:
 
 def _parse_text(source: str) -> list[Token]:
     """Plain text, such as an interface's message, may hold pairs of tags or Markdown. All else in it stays text."""
+    return _parse_marks(source, find_code_blocks(source))
+
+
+def _parse_markdown(source: str) -> list[Token]:
+    return _parse_marks(source, find_code(source))
+
+
+def _parse_marks(source: str, code: Iterable[Span]) -> list[Token]:
     marks, start = [], 0
-    for block in find_code_blocks(source):
+    for block in code:
         marks += [*_paired_marks(source, start, block[0]), Token(Role.OTHER, *block)]
         start = block[1]
     tokens = [Token(Role.CDATA, 0)]
