@@ -201,7 +201,8 @@ class SentenceTranslator:
 
     def _attempt(self, jobs: list[Job], settings: SearchSettings, align: bool = False) -> list[Attempt]:
         backend, batches, workers = self._plan([len(job.source) for job in jobs])
-        run_search = self._stock or partial(search, backend)
+        run_search = partial(search, backend) if backend else self._stock
+        assert run_search is not None
 
         def translate(batch: list[int]) -> list[Attempt]:
             own = [jobs[i] for i in batch]
