@@ -1,5 +1,6 @@
 """Translations that are invented, copied or looping: noticing them, and trying again."""
 
+import copy
 from dataclasses import replace
 
 import numpy as np
@@ -139,3 +140,12 @@ def test_a_copy_gives_way_only_to_a_very_different_translation(scripted):
     english, german = "Owls hunt grey mice.", "Eulen jagen heute graue Mäuse."
     assert scripted(english, english, "- Eulen hunt grey Mäuse.", f"„{german}“")[:2] == (german, [])
     assert scripted(german, german, "- Eulen jagen graue Mäuse.", f"„{german}“")[:2] == (german, [])
+
+
+def test_a_tokenizer_that_adds_nothing_still_gives_a_blank_source(pipe):
+    request = pipe.translator.request(src_lang="en", tgt_lang="de")
+    pair = copy.copy(request.pair)
+    pair.source_lead = pair.source_tail = []
+    job, found = attempts.Job("Owls", [411, 210], GENERAL), Hypothesis(pair.pieces(["Eulen jagen"])[0], -1.0)
+    backend = pipe.translator.backends.get(request.pair)
+    assert attempts.Attempts(pair, 100, False).judge(backend, request.settings, job, [found]).fault is Fault.NONE

@@ -55,7 +55,8 @@ class Attempts:
 
     def judge(self, backend: Backend | None, settings: SearchSettings, job: Job, found: list[Hypothesis]) -> Attempt:
         """Without a back end, as after stock `generate`, an invention goes unnoticed."""
-        inputs = job.source, self.pair.frame([]), found[0].tokens, settings, job.domain
+        blank = self.pair.frame([]) or settings.ends[:1]  # Some tokenizers add no token of their own.
+        inputs = job.source, blank, found[0].tokens, settings, job.domain
         fault = find_fault(found[0], job.source, settings, partial(blind_score, backend, *inputs) if backend else None)
         candidates = [self._translation(job, hypothesis) for hypothesis in found]
         if fault is Fault.INVENTED:
