@@ -9,10 +9,10 @@ from time import perf_counter
 from typing import Any
 from unittest.mock import patch
 
-from sacrebleu import BLEU, CHRF
 from transformers import pipeline
 
 from abreast.files import read_corpus
+from abreast.metrics.translation import score_translations
 from abreast.sentences import attempts
 from abreast.sentences.faults import Fault
 
@@ -49,8 +49,9 @@ def main() -> None:
         print(name, dict(Counter(attempt.fault.name for attempt in found if attempt.fault is not Fault.NONE)))
     changed = [row for row, text in enumerate(after) if text != before[row]]
     for name, texts in (("Before", before), ("After", after)):
-        bleu = BLEU().corpus_score(texts, [references]).score
-        chrf = CHRF().corpus_score([texts[row] for row in changed], [[references[row] for row in changed]]).score
+        bleu = score_translations(texts, references, arguments.tgt_lang)["bleu"]
+        own = [texts[row] for row in changed], [references[row] for row in changed]
+        chrf = score_translations(*own, arguments.tgt_lang)["chrf"]
         print(f"{name}: BLEU {bleu:.2f}, and chrF {chrf:.1f} on the {len(changed)} lines that changed")
 
 
