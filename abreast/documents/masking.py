@@ -13,7 +13,7 @@ from abreast.tokenization.capitals import recase
 from abreast.tokenization.currencies import mend_currencies
 from abreast.tokenization.numbers import NumberStyles, find_miscopy, find_same_digits
 from abreast.tokenization.protected import CHECKED, Kind, Protected
-from abreast.tokenization.rewriting import Edit, Rewrite, overlapping
+from abreast.tokenization.rewriting import Edit, Rewrite, edited, overlapping
 from abreast.tokenization.sentences import ABBREVIATION_STOP
 from abreast.tokenization.units import mend_units
 from abreast.tokenization.vocabulary import Vocabulary
@@ -190,15 +190,9 @@ class Mask:
                 index: span for (_, index), span in zip(edits, rewrite.new_spans, strict=True) if index is not None
             }
             translation.links = self._links(links, rewrite, placed)
-        return Restored(self._with_hours_mended(translation), faults)
-
-    def _with_hours_mended(self, translation: Translation) -> Translation:
-        """It comes last, since a time may have had a stand-in."""
-        if not (hours := set(self._numbers.mend_hours(self.sentence.text, translation.text))):
-            return translation
-        clock = Rewrite(translation.text, sorted(hours))
-        links = translation.links and [replace(link, target=clock.to_new(link.target)) for link in translation.links]
-        return replace(translation, text=clock.text, links=links)
+        # Hours come last, since a time may have had a stand-in.
+        hours = set(self._numbers.mend_hours(self.sentence.text, translation.text))
+        return Restored(edited(translation, sorted(hours)), faults)
 
     def _untranslated(self, raw: Translation) -> Restored:
         text = self.sentence.text

@@ -1,4 +1,4 @@
-"""Translates plain texts sentence by sentence, checks each result, and puts the layout back."""
+"""Translates plain texts sentence by sentence, and tries again where a result has lost something."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 import regex
 
 from abreast.documents.masking import Mask, Restored, Sentence
+from abreast.documents.passages import Assembled, Passage, assemble
+from abreast.documents.symptoms import SHORTEST_HALVED, is_misread, is_too_short, width
 from abreast.tokenization.glossary import Glossary
 from abreast.tokenization.numbers import NumberStyles
 from abreast.tokenization.protected import CHECKED, Kind, Protected, find_protected
@@ -26,36 +28,8 @@ from abreast.translation import Link, Span, TranslateSentences, Translation
 
 _MAX_STAND_INS = 10
 _MAX_WIDTH = 400  # in characters; models trained on sentences start to skip clauses well before their token limit
-_SHORTEST_HALVED = 40
-_SHORTEST_SHARE = 0.55  # a translation that is shorter than this, against its source, has lost something
-_LONGEST_SHARE, _LONGEST_SLACK = 1.6, 8  # and a longer one may be invented
 
-_WIDE = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}]")
 _HAS_WORD = regex.compile(r"\p{L}[\p{L}\p{M}]|[\p{L}--\p{Latin}]", regex.VERSION1)
-_STRAY_OPENING = regex.compile(r"(?:[,–-] |-)(?=\p{L})")
-_QUESTION_MARK = regex.compile(r"[?？؟;\u037e՞]")  # Greek asks with a semicolon
-_UNSPACED_END = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\u3000-\u303f\uff01-\uff20]")
-
-
-@dataclass
-class Passage:
-    """A text and its sentences."""
-
-    text: str
-    spans: list[Span] = field(default_factory=list)
-    sentences: list[Sentence] = field(default_factory=list)
-
-    def add(self, start: int, sentence: Sentence) -> None:
-        self.spans.append((start, start + len(sentence.text)))
-        self.sentences.append(sentence)
-
-
-@dataclass
-class Assembled:
-    """One candidate translation of a passage. Each edit of `rewrite` is a sentence."""
-
-    translation: Translation
-    rewrite: Rewrite
 
 
 @dataclass
@@ -110,7 +84,7 @@ class PlainTranslator:
             return False
         text = Rewrite(sentence.text, ((item.start, item.end, " ZX ") for item in hidden)).text
         text += "".join(item.text for item in hidden if item.kind is Kind.TERM)[: self.max_tokens // 2]
-        if self.split and _width(" ".join(text.split())) > _MAX_WIDTH:
+        if self.split and width(" ".join(text.split())) > _MAX_WIDTH:
             return False
         # A token holds a byte at least. A retry may add a few tokens for each protected span.
         room = self.max_tokens - 3 * len(sentence.protected)
@@ -125,14 +99,14 @@ class PlainTranslator:
         troubled = [
             _Trouble(index, masks[index], found, found)
             for index, found in enumerate(results)
-            if any(one.faults for one in found) or _is_too_short(sentences[index].text, found[0].translation)
+            if any(one.faults for one in found) or is_too_short(sentences[index].text, found[0].translation)
         ]
         self._repair(troubled, is_last=False)
         self._repair([trouble for trouble in troubled if trouble.is_faulty], is_last=True)
         for trouble in troubled:
             results[trouble.index] = trouble.best
         remaining = ([one.translation for one in found] for found in results)
-        return [_assemble(passage, [next(remaining) for _ in passage.sentences]) for passage in passages]
+        return [assemble(passage, [next(remaining) for _ in passage.sentences]) for passage in passages]
 
     def _mask(self, sentence: Sentence) -> Mask:
         return Mask(sentence, self.vocabulary, self.numbers)
@@ -157,10 +131,10 @@ class PlainTranslator:
         again = {
             index: self._mask(capital)
             for index, (mask, [best, *_]) in enumerate(zip(masks, results, strict=True))
-            if (capital := _capitalized(mask.sentence)) and _is_misread(capital.text, best.translation)
+            if (capital := _capitalized(mask.sentence)) and is_misread(capital.text, best.translation)
         }
         for (index, mask), found in zip(again.items(), self._attempt([*again.values()]), strict=True):
-            if not _is_misread(mask.sentence.text, found[0].translation):
+            if not is_misread(mask.sentence.text, found[0].translation):
                 masks[index], results[index] = mask, found
 
     def _repair(self, troubled: list[_Trouble], *, is_last: bool) -> None:
@@ -201,7 +175,7 @@ class _Trouble:
     def is_miscopy(self) -> bool:
         """One fault in a translation of full length, which a stand-in should mend."""
         first = self.best[0]
-        return len(first.faults) == 1 and _width(first.translation.text) >= 0.9 * _width(self.mask.sentence.text)
+        return len(first.faults) == 1 and width(first.translation.text) >= 0.9 * width(self.mask.sentence.text)
 
     @property
     def is_faulty(self) -> bool:
@@ -219,7 +193,7 @@ class _Trouble:
         """The sentence in halves, and the next time in quarters. A short one has no pieces."""
         sentence = self.mask.sentence
         for offset, part in _parts(sentence, between(sentence.text, self.cuts)):
-            if _width(part.text) >= _SHORTEST_HALVED and (cut := best_cut(part.text, [i.span for i in part.protected])):
+            if width(part.text) >= SHORTEST_HALVED and (cut := best_cut(part.text, [i.span for i in part.protected])):
                 self.cuts.append(offset + cut)
         passage = Passage(sentence.text)
         for offset, part in _parts(sentence, between(sentence.text, self.cuts) if self.cuts else [], is_cut=True):
@@ -238,9 +212,9 @@ class _Trouble:
     def consider_pieces(self, pieces: Passage, found: list[list[Restored]]) -> None:
         if not found or any(one.faults or one.translation.warnings for piece in found for one in piece):
             return
-        joined = [one.translation for one in _assemble(pieces, [[one.translation for one in piece] for piece in found])]
+        joined = [one.translation for one in assemble(pieces, [[one.translation for one in piece] for piece in found])]
         whole = self.best[0]
-        is_short = _is_too_short(pieces.text, whole.translation)
+        is_short = is_too_short(pieces.text, whole.translation)
         if whole.faults or (is_short and len(joined[0].text) > 1.25 * len(whole.translation.text)):
             self.best = [*map(Restored, joined)]
 
@@ -272,76 +246,9 @@ def _copied(sentence: Sentence) -> Translation:
     return Translation(rewrite.text, links=[Link(word, rewrite.to_new(word), 1.0) for word in words])
 
 
-def _width(text: str) -> int:
-    """A length that compares across scripts."""
-    return len(text) if text.isascii() else len(text) + 2 * len(_WIDE.findall(text))
-
-
-def _is_too_short(source: str, translation: Translation) -> bool:
-    """A model that skips a clause says nothing of it. A loop or a cap has been named, and has had its retry."""
-    least, width = _SHORTEST_SHARE * _width(source), _width(translation.text)
-    if width >= least or translation.warnings or _width(source) < _SHORTEST_HALVED:
-        return False
-    return width < _SHORTEST_SHARE * _width(" ".join(source.split()))
-
-
-def _is_misread(source: str, translation: Translation) -> bool:
-    """Whether the translation looks invented, by its length or by asking nothing, or is only a copy."""
-    text = translation.text
-    is_copy = " " in source and text.lower() == source.lower()
-    lost_question = source.endswith("?") and not _QUESTION_MARK.search(text)
-    return is_copy or lost_question or _width(text) > _LONGEST_SHARE * _width(source) + _LONGEST_SLACK
-
-
 def _capitalized(sentence: Sentence) -> Sentence | None:
     """A sentence that starts in lower case, with a capital and the same offsets."""
     first = sentence.text[0]
     if not first.islower() or len(first.upper()) > 1 or (sentence.protected and sentence.protected[0].start == 0):
         return None
     return replace(sentence, text=first.upper() + sentence.text[1:])
-
-
-def by_rank[Candidate](results: list[list[Candidate]]) -> Iterator[list[Candidate]]:
-    """The n-th candidate of a whole is made of the n-th candidate of each part, or of its last."""
-    for rank in range(max(map(len, results), default=1)):
-        yield [candidates[min(rank, len(candidates) - 1)] for candidates in results]
-
-
-def _assemble(passage: Passage, results: list[list[Translation]]) -> list[Assembled]:
-    following = [passage.text[end : end + 1] for _, end in passage.spans]
-    return [
-        join(passage.text, passage.spans, list(map(_fit_in, chosen, passage.sentences, following, strict=True)))
-        for chosen in by_rank(results)
-    ]
-
-
-def join(text: str, spans: Sequence[Span], parts: Sequence[Translation]) -> Assembled:
-    """Replaces spans of a text by their translations. The score is their mean, weighted by length."""
-    rewrite = Rewrite(text, ((*span, part.text) for span, part in zip(spans, parts, strict=True)))
-    links = [
-        Link(_shift(link.source, source), _shift(link.target, target), link.score)
-        for part, (source, _), (target, _) in zip(parts, spans, rewrite.new_spans, strict=True)
-        for link in part.links or ()
-    ]
-    scored = [(part.score, len(part.text)) for part in parts if part.score is not None and part.text]
-    score = sum(score * size for score, size in scored) / sum(size for _, size in scored) if scored else None
-    warnings = list(dict.fromkeys(warning for part in parts for warning in part.warnings))
-    return Assembled(Translation(rewrite.text, score, links, warnings), rewrite)
-
-
-def _fit_in(translation: Translation, sentence: Sentence, next_character: str) -> Translation:
-    """Mends a sentence's seams: a model gives a piece the punctuation of a whole."""
-    text, links = translation.text, translation.links
-    if sentence.text[0].isalpha() and (stray := _STRAY_OPENING.match(text)):
-        text, cut = text[stray.end() :], stray.end()
-        links = links and [replace(link, target=_shift(link.target, -cut)) for link in links if link.target[0] >= cut]
-    if sentence.is_cut and text.endswith(".") and not sentence.text.endswith((".", "。")) and len(text) > 1:
-        text = text[:-1] + (sentence.text[-1] if sentence.text[-1] in ",;:" else "")
-        links = links and [link for link in links if link.target[1] <= len(text)]
-    if next_character.isalnum() and _UNSPACED_END.match(sentence.text[-1]) and not _UNSPACED_END.match(text[-1]):
-        text += " "
-    return translation if text is translation.text else replace(translation, text=text, links=links)
-
-
-def _shift(span: Span, offset: int) -> Span:
-    return span[0] + offset, span[1] + offset

@@ -7,7 +7,8 @@ from itertools import chain, repeat
 
 import regex
 
-from abreast.documents.plain import Assembled, Passage, PlainTranslator, by_rank, join
+from abreast.documents.passages import Assembled, Passage, by_rank, join
+from abreast.documents.plain import PlainTranslator
 from abreast.documents.projection import Projector, Region
 from abreast.tokenization.blocks import LINE_BREAK, Block, Element, find_blocks
 from abreast.tokenization.markdown import as_read

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from abreast.documents.plain import Passage, PlainTranslator
+from abreast.documents.passages import Passage
+from abreast.documents.plain import PlainTranslator
 from abreast.documents.tagged import TaggedDocument
 from abreast.tokenization.glossary import Glossary
 from abreast.tokenization.languages import identify

@@ -2,8 +2,9 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
-from abreast.translation import Span
+from abreast.translation import Span, Translation
 
 Edit = tuple[int, int, str]  # the start and end of what is replaced, and its replacement
 
@@ -32,6 +33,16 @@ class Rewrite:
 
     def to_old(self, span: Span) -> Span:
         return _carry(span, self.new_spans, self.old_spans)
+
+
+def edited(translation: Translation, edits: Sequence[Edit]) -> Translation:
+    """Its links follow the edits, or go with the text that they remove."""
+    if not edits:
+        return translation
+    rewrite = Rewrite(translation.text, edits)
+    moved = (replace(link, target=rewrite.to_new(link.target)) for link in translation.links or ())
+    links = translation.links and [link for link in moved if link.target[0] < link.target[1]]
+    return replace(translation, text=rewrite.text, links=links)
 
 
 def _carry(span: Span, here: Sequence[Span], there: Sequence[Span]) -> Span:
