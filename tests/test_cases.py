@@ -41,6 +41,18 @@ def test_nothing_is_invented(translate, text):
     assert translate(text) == text
 
 
+def test_a_long_sentence_is_translated_to_its_end(pipe, translate):
+    text = (
+        "The harbour authority, which has spent the last seven years arguing with the regional government about the "
+        "cost of repairing the old lighthouse, announced on Thursday that the passenger ferries would be rerouted "
+        "throughout the autumn, that the fishing fleet would be moored upstream, and that residents would be offered "
+        "free tickets for the night train to Lisbon."
+    )
+    [unsplit] = pipe(text, tgt_lang="fr", split_sentences=False)
+    assert "Lisbonne" not in unsplit["translation_text"] and unsplit["warnings"]
+    assert translate(text, tgt_lang="fr").endswith("Lisbonne.")
+
+
 def test_breaks_and_indents(translate):
     assert translate("Size\r\n  Colour\n\nWeight\n") == "Größe\r\n  Farbe\n\nGewicht\n"
 

@@ -117,6 +117,35 @@ def test_a_skipped_clause_is_translated_in_halves():
     assert translate(text, lazy).text == text
 
 
+def stopping_after(most):
+    return Fake(lambda words: list(enumerate(words))[:most])
+
+
+# Words of several tokens, so that a sentence within the limit of characters has over a hundred.
+RARE_WORDS = ["".join(random.Random(seed).choices("bdfgkpqxz", k=5)) for seed in range(60)]
+
+
+@pytest.mark.parametrize("end", [".", '."', "", ","])
+def test_a_translation_that_breaks_off_is_redone_in_halves(end):
+    text = f"{' '.join(RARE_WORDS[:30])}, {' '.join(RARE_WORDS[30:])}{end}"
+    result = translate(text, stopping_after(57))
+    assert (result.text, result.warnings) == (text, [])
+    unsplit = translate(text, stopping_after(57), split_sentences=False)
+    assert "may be incomplete" in unsplit.warnings[0]
+
+
+def test_a_half_that_breaks_off_is_halved_again():
+    text = f"{' '.join(RARE_WORDS[:13])}; {' '.join(RARE_WORDS[13:])}."
+    assert translate(text, stopping_after(44)).text == text
+
+
+@pytest.mark.parametrize("end", [".", "?!", '."', ";"])
+def test_a_long_translation_that_ends_is_not_redone(end):
+    model = faithful()
+    translate(" ".join(RARE_WORDS) + end, model)
+    assert len(model.seen) == 1
+
+
 @pytest.mark.parametrize("span", PROTECTED)
 def test_a_protected_span_stays_in_its_sentence_and_its_place(span):
     model = reversing()

@@ -76,7 +76,7 @@ class Mask:
     ) -> None:
         self.sentence = sentence
         self.failures = failures or [0] * len(sentence.protected)
-        self._vocabulary, self._numbers = vocabulary, numbers
+        self.vocabulary, self._numbers = vocabulary, numbers
         self._spans = [item.span for item in sentence.protected]
         self._recased, self._is_capitals = recase(sentence.text, vocabulary, self._spans)
         self.ways = [self._way(item, failed) for item, failed in zip(sentence.protected, self.failures, strict=True)]
@@ -88,7 +88,7 @@ class Mask:
     def after(self, faults: set[int]) -> Mask:
         """The next mask to try."""
         failures = [failed + (index in faults) for index, failed in enumerate(self.failures)]
-        return Mask(self.sentence, self._vocabulary, self._numbers, failures)
+        return Mask(self.sentence, self.vocabulary, self._numbers, failures)
 
     def _way(self, item: Protected, failed: int) -> Way:
         text = self.sentence.text
@@ -97,8 +97,8 @@ class Mask:
                 _LEADS_TO_A_NOUN.match(text, 0, item.start) and text[item.end : item.end + 2].strip().isalpha()
             )
         elif item.kind is Kind.TERM:
-            is_readable = all(map(self._vocabulary.knows, item.text))
-            failed += not is_readable or bool(self._vocabulary.control_tokens.search(item.text))
+            is_readable = all(map(self.vocabulary.knows, item.text))
+            failed += not is_readable or bool(self.vocabulary.control_tokens.search(item.text))
         ways = _WAYS[item.kind]
         return ways[min(failed, len(ways) - 1)]
 
@@ -144,9 +144,9 @@ class Mask:
         stops = ABBREVIATION_STOP.finditer(text)
         edits += [(stop.start(), stop.end(), "") for stop in stops if not overlapping(self._spans, stop.span())]
         yield from edits
-        if "  " in text or self._vocabulary.unusual.search(text):
+        if "  " in text or self.vocabulary.unusual.search(text):
             taken = sorted(edit[:2] for edit in edits)
-            plain = self._vocabulary.plain_forms
+            plain = self.vocabulary.plain_forms
             tidying = [(*match.span(), " ") for match in _ODD_SPACE.finditer(text)]
             tidying += [(index, index + 1, plain[mark]) for index, mark in enumerate(text) if mark in plain]
             yield from (edit for edit in tidying if not overlapping(taken, edit[:2]))

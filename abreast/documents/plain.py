@@ -7,7 +7,7 @@ import regex
 
 from abreast.documents.masking import Mask, Restored, Sentence
 from abreast.documents.passages import Assembled, Passage, assemble
-from abreast.documents.symptoms import SHORTEST_HALVED, is_misread, is_too_short, width
+from abreast.documents.symptoms import SHORTEST_HALVED, breaks_off, is_misread, is_too_short, width
 from abreast.tokenization.glossary import Glossary
 from abreast.tokenization.numbers import NumberStyles
 from abreast.tokenization.protected import CHECKED, Kind, Protected, find_protected
@@ -29,6 +29,7 @@ from abreast.translation import Link, Span, TranslateSentences, Translation
 _MAX_STAND_INS = 10
 _MAX_WIDTH = 400  # in characters; models trained on sentences start to skip clauses well before their token limit
 
+_BROKEN_OFF = "the model stopped in the middle of a long sentence, so the translation may be incomplete"
 _HAS_WORD = regex.compile(r"\p{L}[\p{L}\p{M}]|[\p{L}--\p{Latin}]", regex.VERSION1)
 
 
@@ -96,15 +97,14 @@ class PlainTranslator:
         masks = [*map(self._mask, sentences)]
         results = self._attempt(masks)
         self._redo_with_capitals(masks, results)
-        troubled = [
-            _Trouble(index, masks[index], found, found)
-            for index, found in enumerate(results)
-            if any(one.faults for one in found) or is_too_short(sentences[index].text, found[0].translation)
-        ]
+        everyone = (_Trouble(index, masks[index], found, found) for index, found in enumerate(results))
+        troubled = [trouble for trouble in everyone if trouble.is_faulty or trouble.is_short or trouble.is_broken]
         self._repair(troubled, is_last=False)
-        self._repair([trouble for trouble in troubled if trouble.is_faulty], is_last=True)
+        self._repair([trouble for trouble in troubled if trouble.is_faulty or trouble.is_broken], is_last=True)
         for trouble in troubled:
             results[trouble.index] = trouble.best
+            for one in trouble.broken():
+                one.warnings.append(_BROKEN_OFF)
         remaining = ([one.translation for one in found] for found in results)
         return [assemble(passage, [next(remaining) for _ in passage.sentences]) for passage in passages]
 
@@ -163,23 +163,39 @@ class PlainTranslator:
 
 @dataclass
 class _Trouble:
-    """A sentence whose translation lost something."""
+    """A sentence whose translation may have lost something."""
 
     index: int
     mask: Mask
     latest: list[Restored]
     best: list[Restored]
     cuts: list[int] = field(default_factory=list)
+    is_in_pieces: bool = False
 
     @property
     def is_miscopy(self) -> bool:
         """One fault in a translation of full length, which a stand-in should mend."""
         first = self.best[0]
-        return len(first.faults) == 1 and width(first.translation.text) >= 0.9 * width(self.mask.sentence.text)
+        is_full = width(first.translation.text) >= 0.9 * width(self.mask.sentence.text) and not self.is_broken
+        return len(first.faults) == 1 and is_full
 
     @property
     def is_faulty(self) -> bool:
         return any(one.faults for one in self.best)
+
+    @property
+    def is_short(self) -> bool:
+        return is_too_short(self.mask.sentence.text, self.best[0].translation)
+
+    @property
+    def is_broken(self) -> bool:
+        return bool(self.broken())
+
+    def broken(self) -> list[Translation]:
+        return [] if self.is_in_pieces else self._broken_among(self.mask.sentence, self.best)
+
+    def _broken_among(self, sentence: Sentence, found: list[Restored]) -> list[Translation]:
+        return [one.translation for one in found if breaks_off(sentence.text, one.translation, self.mask.vocabulary)]
 
     @property
     def lost_only_checked(self) -> bool:
@@ -212,11 +228,13 @@ class _Trouble:
     def consider_pieces(self, pieces: Passage, found: list[list[Restored]]) -> None:
         if not found or any(one.faults or one.translation.warnings for piece in found for one in piece):
             return
+        if any(map(self._broken_among, pieces.sentences, found, strict=True)):
+            return
         joined = [one.translation for one in assemble(pieces, [[one.translation for one in piece] for piece in found])]
         whole = self.best[0]
-        is_short = is_too_short(pieces.text, whole.translation)
-        if whole.faults or (is_short and len(joined[0].text) > 1.25 * len(whole.translation.text)):
-            self.best = [*map(Restored, joined)]
+        is_fuller = self.is_short and len(joined[0].text) > 1.25 * len(whole.translation.text)
+        if whole.faults or is_fuller or self.is_broken:
+            self.best, self.is_in_pieces = [*map(Restored, joined)], True
 
 
 def _parts(sentence: Sentence, spans: list[Span], *, is_cut: bool = False) -> Iterator[tuple[int, Sentence]]:
