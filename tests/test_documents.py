@@ -117,6 +117,42 @@ def test_a_skipped_clause_is_translated_in_halves():
     assert translate(text, lazy).text == text
 
 
+@pytest.mark.parametrize(
+    "label, read, answer, expected",
+    [
+        ("&Open", "Open", "Offen", "&Offen"),
+        ("E&xit", "Exit", "Beenden", "&Beenden"),
+        ("Save _As…", "Save As…", "Datei ablegen…", "Datei _ablegen…"),
+        ("Pre_ferences", "Preferences", "Präferenzen", "Prä_ferenzen"),
+        ("&Save %s", "Save ZX", "ZX ablegen", "%s &ablegen"),
+        ("&Print...", "Print...", "印刷...", "印刷(&P)..."),
+    ],
+)
+def test_an_access_key_is_not_read_and_marks_the_translation(label, read, answer, expected):
+    model = faithful()
+    translate(label, model)
+    assert model.seen == [read]
+    assert translate(label, answering(answer)).text == expected
+
+
+def test_an_access_key_goes_with_links_a_glossary_and_entities():
+    result = translate("Ne&w file", align=True)
+    assert result.text == "Ne&wo fileo"
+    assert [(link.source, link.target) for link in result.links] == [((0, 4), (0, 5)), ((5, 9), (6, 11))]
+    assert translate("E&xit", glossary={"exit": "Ende"}).text == "&Ende"
+    assert translate("<a>E&amp;xit</a>", answering("Ende"), format="xml").text == "<a>&amp;Ende</a>"
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Call AT&T", "Call at&t", "Play rock&roll", "Bad data_base", "No _id here", "Open My_file", "Pass &value to it."],
+)
+def test_what_only_looks_like_an_access_key_is_read(text):
+    model = faithful()
+    translate(text, model)
+    assert model.seen == [text]
+
+
 def stopping_after(most):
     return Fake(lambda words: list(enumerate(words))[:most])
 

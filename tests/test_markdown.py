@@ -21,6 +21,9 @@ from abreast.tokenization.markup import parse_markup
         ("[", "][the label]"),
         ("**[", "](#top)**"),
         ("[![", "](a.svg)](b.html)"),
+        ("[b]", "[/b]"),
+        ("[url=https://a.org/b?c=d][i]", "[/i][/url]"),
+        ('[button id="a b" width="3"]', "[/button]"),
     ],
 )
 def test_marks_follow_their_words(opening, closing):
@@ -39,12 +42,17 @@ def test_marks_follow_their_words(opening, closing):
         "A 5* hotel with 4* f**d",
         r"Write \*this\* or `*that*` or `[a](b)`",
         "* An item\n* and *another\nline* too",
+        "Press [b] and <i>, or [a] and </>",
         "A stray\n```\nfence",
         "---\nNote: this is prose\n---",
     ],
 )
 def test_what_only_looks_like_markdown_is_text(text):
     assert not has_marks(text)
+
+
+def test_tags_that_nothing_closes_do_not_count_as_nesting():
+    assert translate("<b>Go</b>\n" + "Ask <name> [now]\n" * 1_100).text.endswith("Asko <name> [nowo]\n")
 
 
 @pytest.mark.parametrize(
@@ -54,6 +62,7 @@ def test_what_only_looks_like_markdown_is_text(text):
         "  ````\r\n  go on\r\n  ```\r\n  and on\r\n  ````\r",
         "> ```sh\n> go on\n> ```",
         "[the label]: https://a.org/b",
+        "[code]go on\nand on[/code]",
     ],
 )
 def test_code_is_left_as_it_is(code):

@@ -8,10 +8,11 @@ import regex
 from abreast.documents.masking import Mask, Restored, Sentence
 from abreast.documents.passages import Assembled, Passage, assemble
 from abreast.documents.symptoms import SHORTEST_HALVED, breaks_off, is_misread, is_too_short, width
+from abreast.tokenization.access_keys import find_access_key, place_access_key
 from abreast.tokenization.glossary import Glossary
 from abreast.tokenization.numbers import NumberStyles
 from abreast.tokenization.protected import CHECKED, Kind, Protected, find_protected
-from abreast.tokenization.rewriting import Rewrite, overlapping
+from abreast.tokenization.rewriting import Rewrite, edited, overlapping
 from abreast.tokenization.sentences import (
     Splitter,
     best_cut,
@@ -53,8 +54,7 @@ class PlainTranslator:
         for start, end in find_lines(text, flowing=flowing):
             line = text[start:end]
             known = [required[index].shifted(-start) for index in overlapping(required_spans, (start, end))]
-            known += self.glossary.find(line) if self.glossary else ()
-            protected = find_protected(line, self.vocabulary, known)
+            protected = self._protected(line, known)
             for cell_offset, cell in _parts(Sentence(line, protected), find_cells(line, protected, flowing=flowing)):
                 for offset, sentence in _parts(
                     cell, find_sentences(cell.text, cell.protected, self.language, self.split)
@@ -62,6 +62,9 @@ class PlainTranslator:
                     for inner_offset, piece in self._fitted(sentence):
                         passage.add(start + cell_offset + offset + inner_offset, piece)
         return passage
+
+    def _protected(self, line: str, known: list[Protected]) -> list[Protected]:
+        return find_protected(line, self.vocabulary, [*known, *(self.glossary.find(line) if self.glossary else ())])
 
     def _fitted(self, sentence: Sentence) -> Iterator[tuple[int, Sentence]]:
         """Cuts a sentence until the model can read each piece whole."""
@@ -94,6 +97,18 @@ class PlainTranslator:
     def translate(self, passages: Sequence[Passage]) -> list[list[Assembled]]:
         """The candidates for each passage. A sentence has links only if its `align` is set."""
         sentences = [sentence for passage in passages for sentence in passage.sentences]
+        keys = [find_access_key(sentence.text, self.vocabulary) for sentence in sentences]
+        results = self._translate_soundly([*map(self._without_key, sentences, keys, strict=True)])
+        remaining = map(_with_key, sentences, keys, results, strict=True)
+        return [assemble(passage, [next(remaining) for _ in passage.sentences]) for passage in passages]
+
+    def _without_key(self, sentence: Sentence, key: int | None) -> Sentence:
+        if key is None:
+            return sentence
+        text = sentence.text[:key] + sentence.text[key + 1 :]
+        return replace(sentence, text=text, protected=self._protected(text, []))
+
+    def _translate_soundly(self, sentences: list[Sentence]) -> list[list[Translation]]:
         masks = [*map(self._mask, sentences)]
         results = self._attempt(masks)
         self._redo_with_capitals(masks, results)
@@ -105,8 +120,7 @@ class PlainTranslator:
             results[trouble.index] = trouble.best
             for one in trouble.broken():
                 one.warnings.append(_BROKEN_OFF)
-        remaining = ([one.translation for one in found] for found in results)
-        return [assemble(passage, [next(remaining) for _ in passage.sentences]) for passage in passages]
+        return [[one.translation for one in found] for found in results]
 
     def _mask(self, sentence: Sentence) -> Mask:
         return Mask(sentence, self.vocabulary, self.numbers)
@@ -247,6 +261,16 @@ def _parts(sentence: Sentence, spans: list[Span], *, is_cut: bool = False) -> It
         protected = [item.shifted(-start) for item in items if start <= item.start and item.end <= end]
         stops_early = sentence.is_cut or (is_cut and end < len(sentence.text))
         yield start, Sentence(sentence.text[start:end], protected, sentence.align, stops_early, sentence.domain)
+
+
+def _with_key(sentence: Sentence, key: int | None, found: list[Translation]) -> list[Translation]:
+    if key is None:
+        return found
+    mark, letter = sentence.text[key : key + 2]
+    read = Rewrite(sentence.text, [(key, key + 1, "")])
+    for one in found:
+        one.links = one.links and [replace(link, source=read.to_old(link.source)) for link in one.links]
+    return [edited(one, [place_access_key(mark, letter, one.text)]) for one in found]
 
 
 def _has_words(sentence: Sentence) -> bool:

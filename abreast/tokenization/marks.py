@@ -10,10 +10,17 @@ import regex
 
 from abreast.translation import Span
 
-_WORTH_A_LOOK = re.compile(r"</|\*\S|~~|```|\][(\[]|(?<!\w)_|\A---")
+_WORTH_A_LOOK = re.compile(r"[<\[]/|\*\S|~~|```|\][(\[]|(?<!\w)_|\A---")
 FRONT_MATTER = re.compile(r"---[ \t]*[\r\n]++[a-z][\w-]*:(?:[^\r\n]*+[\r\n]++){1,200}?---[ \t]*+(?![^\r\n])")
 _FENCE = re.compile(r"(?<![^\r\n])[ \t>]*+(`{3,}+)([^`\r\n]*+)(?!`)")
 # Every repeat is bounded, so that matching takes linear time.
+_TAG = regex.compile(
+    r"""
+      <(?<slash>/)?(?<name>[\w:.-]{1,60}+)(?(slash)|(?:\ [\w:-]{1,60}+=[^<>\n]{0,2000})?(?<!/))>
+    | \[(?<slash>/)?(?<name>[A-Za-z][\w-]{0,60}+)(?(slash)|(?:(?:\ [\w-]{1,60}+)?=[^\[\]\n]{0,2000}+)?)\]
+    """,
+    regex.VERBOSE,
+)
 _INLINE = regex.compile(
     r"""
     (?(DEFINE)
@@ -35,7 +42,15 @@ _INLINE = regex.compile(
 def has_marks(text: str) -> bool:
     if not _WORTH_A_LOOK.search(text):
         return False
-    return "</" in text or any(find_code_blocks(text)) or any(find_markdown_pairs(text, 0, len(text)))
+    whole = text, 0, len(text)
+    return any(find_tags(*whole)) or any(find_code_blocks(text)) or any(find_markdown_pairs(*whole))
+
+
+def find_tags(text: str, start: int, end: int) -> Iterator[regex.Match[str]]:
+    """Tags such as `<b>` and `[b]`, if one of their name is closed. Any other is a placeholder or plain text."""
+    tags = [*_TAG.finditer(text, start, end)]
+    closed = {(tag[0][0], tag["name"]) for tag in tags if tag["slash"]}
+    return (tag for tag in tags if (tag[0][0], tag["name"]) in closed)
 
 
 def find_code_blocks(text: str) -> Iterator[Span]:

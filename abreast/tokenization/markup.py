@@ -10,7 +10,7 @@ from itertools import accumulate
 from xml.parsers import expat
 
 from abreast.tokenization.markdown import find_code
-from abreast.tokenization.marks import find_code_blocks, find_markdown_pairs
+from abreast.tokenization.marks import find_code_blocks, find_markdown_pairs, find_tags
 from abreast.translation import Span
 
 MAX_DEPTH = 1_000
@@ -27,7 +27,6 @@ _ENDS_IMPLICITLY = {
     "rp": {"rt", "rp"},
     "optgroup": {"option", "optgroup"},
 }
-_TAG_IN_TEXT = re.compile(r"<(/)?([\w:.-]{1,60}+)(?(1)|(?: [\w:-]+=[^<>\n]{0,2000})?(?<!/))>")
 _XML_PROLOG = re.compile(r"\ufeff?\s*(?:<\?xml\s[^>]*\?>)?")
 _XML_DOCTYPE = re.compile(r"(?:\s|<!--(?>.*?-->)|<\?(?>.*?\?>))*+<!DOCTYPE", re.DOTALL)
 
@@ -207,8 +206,8 @@ def _parse_marks(source: str, code: Iterable[Span]) -> list[Token]:
 
 
 def _paired_marks(source: str, start: int, end: int) -> list[Token]:
-    found = _TAG_IN_TEXT.finditer(source, start, end)
-    tags = [Token(Role.CLOSE if tag[1] else Role.OPEN, *tag.span(), tag[2]) for tag in found]
+    found = find_tags(source, start, end)
+    tags = [Token(Role.CLOSE if tag["slash"] else Role.OPEN, *tag.span(), tag["name"]) for tag in found]
     _pair_tags(tags, "text")
     pairs = [(opening, tags[opening.content_end]) for opening in tags if opening.is_closed]
     # A tag with a space after it is being talked about: "write <s> and </s>".

@@ -102,7 +102,7 @@ _PATTERNS = regex.compile(
           )(?&end)
       )
     | (?<NUMBER>[0-9]++(?:[.,:][0-9]++)*+)
-    | (?<SIGN>[=>+*|\#@_©®]++)
+    | (?<SIGN>[=>+*|\#@_©®]++|&&)
     """,
     regex.VERBOSE,
 )
