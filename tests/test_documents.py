@@ -153,6 +153,19 @@ def test_what_only_looks_like_an_access_key_is_read(text):
     assert model.seen == [text]
 
 
+@pytest.mark.parametrize(
+    "text, answer, expected",
+    [
+        ('"It is late."', '"Es ist spät. "', '"Es ist spät."'),
+        ('"It is late."', "« Il est tard.", "« Il est tard. »"),
+        ('"It is late."', "»Es ist spät.«", "»Es ist spät.«"),
+        ('"It is late.', "« Il est tard.", "« Il est tard."),
+    ],
+)
+def test_a_quotation_ends_as_its_source_does(text, answer, expected):
+    assert translate(text, answering(answer)).text == expected
+
+
 def stopping_after(most):
     return Fake(lambda words: list(enumerate(words))[:most])
 

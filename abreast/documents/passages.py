@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 import regex
 
 from abreast.documents.masking import Sentence
-from abreast.tokenization.rewriting import Rewrite, edited
+from abreast.tokenization.rewriting import Edit, Rewrite, edited
 from abreast.translation import Link, Span, Translation
 
 _STRAY_OPENING = regex.compile(r"(?:[,–-] |-)(?=\p{L})")
+_STRAY_SPACE = regex.compile(r'(?r)(?<=[.!?]) (?="$)')
+_LEFT_OPEN = regex.compile(r'«( ?)[^«»"”]*+$')
 _UNSPACED_END = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\u3000-\u303f\uff01-\uff20]")
 
 
@@ -69,9 +71,18 @@ def _fit_in(translation: Translation, sentence: Sentence, next_character: str) -
         edits.append((0, stray.end(), ""))
     if sentence.is_cut and text.endswith(".") and not source.endswith((".", "。")) and len(text) > 1:
         edits.append((len(text) - 1, len(text), source[-1] if source[-1] in ",;:" else ""))
+    edits += _closed(source, text)
     if next_character.isalnum() and _UNSPACED_END.match(source[-1]) and not _UNSPACED_END.match(text[-1]):
         edits.append((len(text), len(text), " "))
     return edited(translation, edits)
+
+
+def _closed(source: str, text: str) -> Iterator[Edit]:
+    """A model may forget the quotation mark after a full stop, or set it apart."""
+    if source[-1] == '"' and not source.endswith(' "') and (space := _STRAY_SPACE.search(text)):
+        yield space.start(), space.end(), ""
+    elif source[-1] in '"”' and "»" not in text and (opening := _LEFT_OPEN.search(text)):
+        yield len(text), len(text), opening[1] + "»"
 
 
 def _shift(span: Span, offset: int) -> Span:

@@ -266,7 +266,7 @@ def _parts(sentence: Sentence, spans: list[Span], *, is_cut: bool = False) -> It
 def _with_key(sentence: Sentence, key: int | None, found: list[Translation]) -> list[Translation]:
     if key is None:
         return found
-    mark, letter = sentence.text[key : key + 2]
+    mark, letter = sentence.text[key], sentence.text[key + 1]
     read = Rewrite(sentence.text, [(key, key + 1, "")])
     for one in found:
         one.links = one.links and [replace(link, source=read.to_old(link.source)) for link in one.links]

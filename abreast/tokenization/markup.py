@@ -207,7 +207,7 @@ def _parse_marks(source: str, code: Iterable[Span]) -> list[Token]:
 
 def _paired_marks(source: str, start: int, end: int) -> list[Token]:
     found = find_tags(source, start, end)
-    tags = [Token(Role.CLOSE if tag["slash"] else Role.OPEN, *tag.span(), tag["name"]) for tag in found]
+    tags = [Token(Role.CLOSE if tag["slash"] else Role.OPEN, tag.start(), tag.end(), tag["name"]) for tag in found]
     _pair_tags(tags, "text")
     pairs = [(opening, tags[opening.content_end]) for opening in tags if opening.is_closed]
     # A tag with a space after it is being talked about: "write <s> and </s>".
