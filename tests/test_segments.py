@@ -18,7 +18,7 @@ from abreast.modeling.domains_setup import add_domains
 from abreast.modeling.packing import Packing, pack, spread
 from abreast.modeling.search import search
 from abreast.modeling.search_settings import SearchSettings
-from abreast.modeling.segments import END, LOG_LENGTH, SegmentSettings
+from abreast.modeling.segments import SegmentSettings
 from abreast.modeling.segments_setup import add_segments, is_segment_weight
 from abreast.trainers.packing import Packed
 from abreast.trainers.splitting import Lanes
@@ -153,16 +153,6 @@ def test_a_runaway_is_redone_left_to_right():
     assert torch.equal(result.sequences, model.generate(**batch, max_new_tokens=12))
 
 
-@pytest.mark.parametrize(("guarded", "word_length", "written"), [(True, 4, 1), (True, 0.2, 0), (False, 4, 0)])
-def test_the_guard_makes_a_long_span_start_writing(guarded, word_length, written):
-    model = segmented_model()
-    model.segments.end_bias.data[END] = 100
-    model.segments.cut_scorer.last_bias.data[LOG_LENGTH] = np.log(word_length)
-    model.config.segments["cut_price"] = 0.0
-    [[best]] = search(TorchBackend(model), random_sources(model.config, (21,)), settings_for(model, 2, guard=guarded))
-    assert [len(segment.tokens) for segment in best.segments] == [written] * 2
-
-
 def segments_of(*token_lists):
     return [Segment(list(tokens), []) for tokens in token_lists]
 
@@ -177,6 +167,8 @@ def test_the_guard_repairs_a_doubled_phrase_but_keeps_real_repetition():
 def test_the_guard_notices_a_lost_phrase():
     assert not guard.is_doubtful(segments_of(range(11), range(9)), [10, 10])
     assert guard.is_doubtful(segments_of(range(11), range(1)), [10, 10])
+    assert guard.is_doubtful(segments_of([], range(9)), [2, 10])
+    assert not guard.is_doubtful(segments_of([], range(9)), None)
     covered, lost = segments_of(range(20), range(2)), segments_of(range(8), range(2))
     covered[1].deleted = lost[1].deleted = True
     assert not guard.is_doubtful(covered, [10, 10])

@@ -17,11 +17,6 @@ def _is_short(count: int, expected: float) -> bool:
     return count < expected - _TOO_SHORT * expected**0.5 - _SLACK
 
 
-def may_be_empty(expected: float) -> bool:
-    """Whether a span is short enough for its neighbours to have taken it over."""
-    return not _is_short(0, expected)
-
-
 def _is_long(count: int, expected: float) -> bool:
     return count > expected + _TOO_LONG * expected**0.5 + _SLACK
 
@@ -38,7 +33,7 @@ def is_doubtful(segments: Sequence[Segment], expected: Sequence[float] | None) -
         return True
     if expected is None:
         return False
-    if any(_wrongly_deleted(segments)):
+    if any(_wrongly_deleted(segments)) or not all(segment.tokens for segment in segments):
         return True
     written: list[int] = []
     wanted: list[float] = []

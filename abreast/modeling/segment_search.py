@@ -150,15 +150,6 @@ def _step_relations(buckets: int, max_distance: int, start_length: int, lanes: i
     return layout.lane_relations(_bucket_config(buckets, max_distance), start_length, queries, (owners, positions))
 
 
-def _open(decoding: Decoding, states: Array, plans: Sequence[_Plan], stops: set[int]) -> tuple[np.ndarray, np.ndarray]:
-    """Each lane's first choice. If the guard would reject it empty, it must write, which is cheaper than a redo."""
-    scores, choices = decoding.choose(states, len(stops) + 1)
-    must_write = np.array([not guard.may_be_empty(length) for plan in plans for length in plan.expected or ()])
-    barred = must_write[:, None, None] & (choices[..., None] == [*stops]).any(-1)
-    best = np.where(barred, -np.inf, scores).argmax(-1, keepdims=True)
-    return np.take_along_axis(scores, best, -1), np.take_along_axis(choices, best, -1)
-
-
 def _write(decoding: Decoding, plans: Sequence[_Plan], part: SegmentSettings) -> list[list[Segment]]:
     """Decodes sentences that have equally many lanes."""
     config, settings = decoding.backend.config, decoding.settings
@@ -188,8 +179,7 @@ def _write(decoding: Decoding, plans: Sequence[_Plan], part: SegmentSettings) ->
         )
         if step < 0:
             continue
-        is_guarded = step == 0 and settings.guard and part.anchors
-        scores, choices = _open(decoding, states, plans, stops) if is_guarded else decoding.choose(states)
+        scores, choices = decoding.choose(states)
         tokens = choices[:, :, 0]
         if step == 0:
             for lane, forced in enumerate(settings.first_tokens or ()):
