@@ -281,8 +281,8 @@ def _has_words(sentence: Sentence) -> bool:
 
 
 def _copied(sentence: Sentence) -> Translation:
-    """The translation of a sentence with no words for the model: itself, with any glossary terms replaced."""
-    terms = [item for item in sentence.protected if item.kind is Kind.TERM]
+    """The translation of a sentence with no words for the model: itself, with terms and numbers in words replaced."""
+    terms = [item for item in sentence.protected if item.text != sentence.text[item.start : item.end]]
     rewrite = Rewrite(sentence.text, ((item.start, item.end, item.text) for item in terms))
     words = find_words(sentence.text) if sentence.align else []
     return Translation(rewrite.text, links=[Link(word, rewrite.to_new(word), 1.0) for word in words])

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import regex
 
+from abreast.tokenization.number_words import find_number_words
+from abreast.tokenization.rewriting import overlapping
 from abreast.tokenization.vocabulary import Vocabulary
 from abreast.translation import Span
 
@@ -129,7 +131,12 @@ def find_protected(text: str, vocabulary: Vocabulary, terms: Iterable[Protected]
         found += (Protected(*match.span(), Kind.NAME, "") for match in vocabulary.control_tokens.finditer(text))
     if vocabulary.unusual.search(text):
         found += _unreadable(text, vocabulary, sorted(item.span for item in found if item.kind not in CHECKED))
-    return _merged(text, found) if found else found
+    found = _merged(text, found) if found else found
+    if numbers := [Protected(start, end, Kind.NUMBER, digits) for start, end, digits in find_number_words(text)]:
+        taken = [item.span for item in found]
+        found += (number for number in numbers if not overlapping(taken, number.span))
+        found.sort(key=lambda item: item.start)
+    return found
 
 
 def _matches(text: str) -> Iterator[Protected]:
