@@ -66,5 +66,5 @@ def test_what_is_no_plain_number_is_left(text):
 def test_the_digits_are_linked_to_the_words():
     result = translate("Buy two hundred and six", reversing(), align=True)
     assert result.text == "206 Buyo"
-    assert [link.source for link in result.links if link.target == (0, 3)] == [(4, 7), (8, 15), (16, 19), (20, 23)]
+    assert [link.source for link in result.links if link.target == (0, 3)] == [(4, 23)]
     assert translate("Forty-two.").text == "42."

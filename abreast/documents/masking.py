@@ -335,7 +335,7 @@ class Mask:
         exact = {
             index: span
             for index, span in placed.items()
-            if items[index].kind not in CHECKED or self._shown[index] != self.sentence.text[slice(*items[index].span)]
+            if self.ways[index] is not Way.ITSELF or items[index].kind not in CHECKED
         }
         sources, targets = sorted(items[index].span for index in exact), sorted(exact.values())
         carried = (Link(self._rewrite.to_old(link.source), rewrite.to_new(link.target), link.score) for link in links)

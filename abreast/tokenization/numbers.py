@@ -25,7 +25,11 @@ _NOT_DIGIT = re.compile("[^0-9]")
 _SPACED_SEPARATOR = re.compile(r"[.,:]?\s")
 _AFTERNOON = re.compile(r" ?(?:p\.?m\b|PM\b|P\.M\.)")
 _MISREADABLE = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-_AFTERNOON_TIME = re.compile(rf"(?<![\d.,:])(0?[1-9]|1[01])(?:[.:](\d\d))?(?={_AFTERNOON.pattern})")
+_MORNING = re.compile(r" ?(?:a\.?m\b|AM\b|A\.M\.)")
+# The times whose hour differs on a clock of 24 hours.
+_SHIFTED_TIME = re.compile(
+    rf"(?<![\d.,:])(0?[1-9]|1[01]|(12))(?:[.:](\d\d))?(?=(?(2){_MORNING.pattern}|{_AFTERNOON.pattern}))"
+)
 _RANGE_SO_FAR = re.compile(r"\d ?(?:[-–/]|to|or|and|till|until) ?$")  # in "7 to 9pm", one mark serves both times
 # The languages with a clock of 24 hours whose words for the later half of the day are known.
 _LATE_IN_THE_DAY = {
@@ -74,15 +78,17 @@ class NumberStyles:
         return fraction == (amount[2] or "") and bool(re.fullmatch(r"\d+|\d{1,3}(?:[.,\s]\d{3})+", whole))
 
     def mend_hours(self, source: str, translation: str) -> Iterator[Edit]:
-        """Moves a time that has lost its "pm" to the clock of 24 hours: 7:45pm as 7:45 Uhr is in the morning."""
+        """Moves a time that has lost its mark to the clock of 24 hours: 7:45 Uhr is no 7:45pm, and 12 Uhr no 12am."""
         late = _LATE_IN_THE_DAY.get(self.target or "")
-        for time in _AFTERNOON_TIME.finditer(source) if late else ():
-            hour, minutes = int(time[1]), time[2] or "00"
+        for time in _SHIFTED_TIME.finditer(source) if late else ():
+            hour, minutes = int(time[1]), time[3] or "00"
+            shifted = (hour + 12) % 24
             ending = rf" ?[.:h] ?{minutes}" + (r"| ?(?:Uhr|h|heures?)\b(?! ?\d)" if minutes == "00" else "")
             copies = [*re.finditer(rf"(?<![\d.,:])0?{hour}(?={ending})", translation)]
-            is_said = re.search(rf"{late}|(?<![a-z])p\.? ?m\b|\b{hour + 12}(?:{ending})", translation, re.IGNORECASE)
+            mark = r"(?<![a-z])p\.? ?m\b" if shifted else r"\d ?(?:a\. ?m\b|am\b(?! \w))"  # "am" is a German word
+            is_said = re.search(rf"{late}|{mark}|\b{shifted}(?:{ending})", translation, re.IGNORECASE)
             if len(copies) == 1 and not is_said and not _RANGE_SO_FAR.search(source, 0, time.start()):
-                yield copies[0].start(), copies[0].end(), str(hour + 12)
+                yield copies[0].start(), copies[0].end(), str(shifted)
 
     def is_reworded(self, before: str, number: str, after: str, translation: str) -> bool:
         """Whether a number's digits are missing for a good reason, given the source text around it."""
@@ -138,5 +144,6 @@ def _has_time(number: str, after: str, translation: str) -> bool:
     if not hour.isdigit() or len(hour) > 2 or not (":" in number or re.match(r" ?[apAP]\.?[mM]\b", after)):
         return False
     hours = f"0?{int(hour)}" + (f"|{int(hour) + 12}" if _AFTERNOON.match(after) else "")
+    hours += "|00?|24" if hour == "12" and _MORNING.match(after) else ""
     ending = r"(?![.:]?\d)|[.:h]00" if minutes in ("", "00") else rf" ?[.:h] ?{re.escape(minutes)}(?!:\d)"
     return bool(re.search(rf"(?<![\d.,:])(?:{hours})(?:{ending})", translation))
