@@ -87,6 +87,18 @@ def test_only_an_unsure_result_is_scored_without_its_source(score, blind, penalt
     assert find_fault(Hypothesis([5, 6, 7], score), [8, 1], settings, scorer) is expected
 
 
+@pytest.mark.parametrize("beams, blind, is_invented", [(4, -1.3, True), (4, -2.0, False), (1, -1.3, False)])
+def test_beams_are_checked_at_higher_scores_too(beams, blind, is_invented):
+    settings = SearchSettings((0,), (1,), num_beams=beams)
+    assert (find_fault(Hypothesis([5, 6, 7], -0.6), [8, 1], settings, lambda: blind) is Fault.INVENTED) is is_invented
+
+
+def test_beams_do_not_turn_a_sentence_into_a_review(pipe):
+    texts = {"near the arts center.": "Nähe", "ok, drive safe.": "sicher", "I don't care, go to your room.": "Zimmer"}
+    for result, word in zip(pipe([*texts], num_beams=4), texts.values(), strict=True):
+        assert word in result["translation_text"]
+
+
 def test_names_and_short_phrases_are_no_copies():
     assert copied_share("The Bank of New York Mellon", "The Bank of New York Mellon") == 0
     assert copied_share("Owls hunt grey mice", "Owls Hunt grey mice.") == 1
@@ -97,7 +109,7 @@ def test_names_and_short_phrases_are_no_copies():
 def scripted(pipe, monkeypatch):
     """Translates with a model that gives these answers in turn. One that begins with "!" is invented."""
 
-    def run(text, *answers):
+    def run(text, *answers, **options):
         waiting, seen = iter(answers), []
 
         def search(backend, sources, settings, domains):
@@ -108,7 +120,7 @@ def scripted(pipe, monkeypatch):
 
         monkeypatch.setattr(sentence_layer, "search", search)
         monkeypatch.setattr(attempts, "blind_score", lambda *_: -1.0)
-        [[best]] = pipe.translator.request(src_lang="en", tgt_lang="de")([text])
+        [[best]] = pipe.translator.request(src_lang="en", tgt_lang="de", **options)([text])
         assert next(waiting, None) is None
         return best.text, best.warnings, seen
 
@@ -121,6 +133,12 @@ def test_an_invention_that_stays_is_named(scripted):
     assert seen == [("Owls hunt.", 1), ("- Owls hunt.", 1), ("“Owls hunt.”", 1), ("Owls hunt.", 4)]
 
 
+def test_beams_are_tried_again_greedily_unless_several_results_are_wanted(scripted):
+    answers = "Owls hunt.", "!Das Hotel.", "Eulen jagen."
+    assert scripted(*answers, num_beams=3) == ("Eulen jagen.", [], [("Owls hunt.", 3), ("Owls hunt.", 1)])
+    assert scripted(*answers, num_beams=3, num_return_sequences=2)[2] == [("Owls hunt.", 3), ("- Owls hunt.", 3)]
+
+
 @pytest.mark.parametrize(
     "text, answers, expected",
     [
@@ -128,6 +146,7 @@ def test_an_invention_that_stays_is_named(scripted):
         ("Minus five.", ["-5."], "-5."),
         ("Owls hunt.", ["-", "„Eulen jagen“."], "Eulen jagen."),
         ("Owls hunt.", ["!Das Bett.", "« Eulen jagen. »"], "Eulen jagen."),
+        ("Owls hunt here.", ["-", "Hier „jagen“ Eulen."], "Hier jagen Eulen."),
         ("- Owls hunt.", ["„- Eulen jagen.“"], "- Eulen jagen."),
         ('Say "owl".', ["!Das Bett.", 'Sag "Eule".'], 'Sag "Eule".'),
     ],

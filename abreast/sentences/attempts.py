@@ -24,7 +24,7 @@ INVENTED = "The translation owes little to its source, and may be invented."
 # Each form has the pattern of what it adds to the translation.
 _FORMS = {
     "- {}": re.compile(r"^[-–—](?!\d)\s*"),
-    "“{}”": re.compile(r'^["„“«»「]\s*|\s*["“”«»」](?=[.!?。]?$)'),
+    "“{}”": re.compile(r'^["„“«»「]\s*|\s*["“”«»」](?=[.!?。]?$)|\s»|["„“”«»「」]'),
 }
 # A copy may be right, as of text in the target language, so only a very different retry replaces one.
 _MOST_COPIED_IN_RETRY = 0.5
@@ -84,10 +84,14 @@ class Attempts:
                 if new.candidates[0].text and new.fault < best[row].fault:
                     best[row] = new
 
+        # Beams copy and invent more than a greedy search does.
+        greedy = replace(plain, num_beams=1) if settings.num_return_sequences == 1 else plain
+        if greedy.num_beams < settings.num_beams:
+            retry({row: replace(jobs[row], is_retry=True) for row, one in enumerate(best) if one.fault}, greedy)
         for form in _FORMS:
             faulty = (row for row, one in enumerate(best) if one.fault)
-            retry({row: job for row in faulty if (job := self._in_form(jobs[row], form))}, plain)
-        # Beams tend to copy, and forbidding repeats would lose words from a source that has them.
+            retry({row: job for row in faulty if (job := self._in_form(jobs[row], form))}, greedy)
+        # Forbidding repeats would lose words from a source that has them.
         faulty = (row for row, one in enumerate(best) if one.fault > Fault.COPIED)
         again = {row: replace(jobs[row], is_retry=True) for row in faulty if loops.most_repeats(jobs[row].source) < 3}
         retry(again, replace(plain, num_beams=max(plain.num_beams, 4), no_repeat_ngram_size=4))

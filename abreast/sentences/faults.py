@@ -12,6 +12,8 @@ from .loops import cut_loops
 # In nats a token. An invention is unsure, yet fluent: below this range, a model has no language to invent in.
 _SUSPECT_SCORES = -2.5, -0.75
 _LEAST_RELIANCE = 2.0
+# Beams find smoother inventions. Many sound results score alike, so the bar there is lower.
+_SMOOTHEST_WITH_BEAMS, _LEAST_SMOOTH_RELIANCE = -0.5, 1.0
 _PLAIN_WORD = regex.compile(r"\b\p{Ll}{2,}\b")  # Names are rightly copied.
 _FEWEST_COPIED = 3
 
@@ -35,8 +37,10 @@ def find_fault(
     if cut_loops(best.tokens, source):
         return Fault.LOOPED
     score = best.score * (len(best.tokens) + len(settings.start)) ** (settings.length_penalty - 1)
-    is_suspect = not best.capped and _SUSPECT_SCORES[0] < score < _SUSPECT_SCORES[1]
-    if is_suspect and blind_score and score - blind_score() < _LEAST_RELIANCE:
+    lowest, highest = _SUSPECT_SCORES
+    least = _LEAST_RELIANCE if score < highest else _LEAST_SMOOTH_RELIANCE
+    is_suspect = not best.capped and lowest < score < (_SMOOTHEST_WITH_BEAMS if settings.num_beams > 1 else highest)
+    if is_suspect and blind_score and score - blind_score() < least:
         return Fault.INVENTED
     return Fault.NONE
 

@@ -24,7 +24,7 @@ def search_with_generate(
     lead = len(settings.start)
     cap = int(settings.caps(model.config, sources).max())
     changes = {"max_length": lead + cap, "max_new_tokens": None, "return_dict_in_generate": True}
-    changes |= {"output_scores": settings.num_beams > 1, "no_repeat_ngram_size": settings.no_repeat_ngram_size}
+    changes |= {"output_scores": (generation.num_beams or 1) > 1, "no_repeat_ngram_size": settings.no_repeat_ngram_size}
     generation = GenerationConfig.from_dict(generation.to_dict() | changes)
     tokens, mask = (torch.from_numpy(array).to(model.device) for array in pad(sources, generation.pad_token_id or 0))
     if max(domains) != GENERAL:
