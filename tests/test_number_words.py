@@ -21,7 +21,7 @@ def spelled(value, joint, hyphen):
 
 
 @seeded
-@given(st.integers(1, 999) | st.integers(1, 999_999), st.sampled_from([" ", " and ", ", "]), st.sampled_from("- "))
+@given(st.integers(1, 999) | st.integers(1, 999_999), st.sampled_from([" ", " and "]), st.sampled_from("- "))
 def test_a_number_is_read_back_unless_it_is_simple(value, joint, hyphen):
     words = spelled(value, joint, hyphen)
     is_simple = value < 20 or len(str(value).replace("0", "")) == 1
@@ -34,6 +34,7 @@ def test_a_number_is_read_back_unless_it_is_simple(value, joint, hyphen):
         ("Thirty-seven people came.", "37 people came."),
         ("A hundred and three cases.", "103 cases."),
         ("The ninety-one-year-old has fifteen hundred books.", "The 91-year-old has 1500 books."),
+        ("Take two thousand, five hundred and six.", "Take 2506."),
         ("It costs twenty-two million.", "It costs 22 million."),
     ],
 )
@@ -52,6 +53,8 @@ def test_what_the_model_reads(text, read):
         "the one hundred and twenty-seventh day",
         "the one hundred and twentieth day",
         "twenty two-bedroom flats",
+        "one hundred five-star hotels",
+        "he paid five hundred, two days later",
         "the band Twenty One Pilots",
         "between five hundred and two thousand",
         "one hundred and two hundred",

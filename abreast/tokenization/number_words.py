@@ -15,12 +15,11 @@ _WORTH_A_LOOK = re.compile(rf"{_TEN}|hundred|thousand")
 # A run takes in ordinals and larger scales too, so that no part of a longer number is read alone.
 _ORDINAL = r"(?:first|second|third|fifth|eighth|ninth|twelfth|[a-z]{3,5}tieth)"
 _WORD = rf"(?:(?:{_UNIT}|{_TEEN}|{_TEN}|hundred|thousand|[mb]illion)(?:ths?)?|{_ORDINAL})\b"
-_JOINT = r"(?:[- ]|(?:(?<=hundred)|(?<=thousand)|(?<=illion)),? (?:and )?)"
+_JOINT = r"(?:[- ]|(?:(?<=hundred)|(?<=thousand)|(?<=illion))(?: and |, (?=\w+ hundred)))"
 _RUN = re.compile(rf"\b(?:a (?=hundred|thousand))?{_WORD}(?:{_JOINT}{_WORD})*+", re.IGNORECASE)
 _SMALL = rf"(?:{_TEN}(?: {_UNIT})?|{_TEEN}|{_UNIT})"
 _HUNDREDS = rf"(?:(?:a|{_SMALL}) hundred(?: {_SMALL})?|{_SMALL})"
 _NUMBER = re.compile(rf"(?:a|{_HUNDREDS}) thousand(?: {_HUNDREDS})?|{_HUNDREDS}")
-_COUNTS_COMPOUNDS = re.compile(rf"{_TEN} {_UNIT}-")  # twenty two-bedroom flats
 
 
 def find_number_words(text: str) -> Iterator[Edit]:
@@ -30,13 +29,15 @@ def find_number_words(text: str) -> Iterator[Edit]:
     for run in _RUN.finditer(text):
         start, phrase = run.start(), run[0].removesuffix(" million").removesuffix(" billion")
         words = [word for word in re.findall("[a-z]+", phrase.lower()) if word != "and"]
+        if len(words) < 2 or not _NUMBER.fullmatch(" ".join(words)):
+            continue
+        end, digits = start + len(phrase), str(_value(words))
+        is_round = len(digits.replace("0", "")) == 1
         is_name = not phrase[1:].islower() and not phrase.isupper()
         is_range = " and " in phrase and text.endswith(("between ", "Between "), 0, start)
-        if is_name or is_range or _COUNTS_COMPOUNDS.match(text, start) or not _NUMBER.fullmatch(" ".join(words)):
-            continue
-        digits = str(_value(words))
-        if len(words) > 1 and len(digits.replace("0", "")) > 1:
-            yield start, start + len(phrase), digits
+        counts_compounds = text.startswith("-", end) and phrase[-len(words[-1]) - 1] == " "  # twenty two-bed rooms
+        if not (is_round or is_name or is_range or counts_compounds):
+            yield start, end, digits
 
 
 def _value(words: list[str]) -> int:
