@@ -199,7 +199,7 @@ class _Trouble:
 
     @property
     def is_short(self) -> bool:
-        return is_too_short(self.mask.sentence.text, self.best[0].translation)
+        return is_too_short(_with_terms(self.mask.sentence).text, self.best[0].translation)
 
     @property
     def is_broken(self) -> bool:
@@ -280,10 +280,15 @@ def _has_words(sentence: Sentence) -> bool:
     return _HAS_WORD.search(rest) is not None
 
 
-def _copied(sentence: Sentence) -> Translation:
-    """The translation of a sentence with no words for the model: itself, with terms and numbers in words replaced."""
+def _with_terms(sentence: Sentence) -> Rewrite:
+    """Glossary terms and numbers in words as the translation will have them."""
     terms = [item for item in sentence.protected if item.text != sentence.text[item.start : item.end]]
-    rewrite = Rewrite(sentence.text, ((item.start, item.end, item.text) for item in terms))
+    return Rewrite(sentence.text, ((item.start, item.end, item.text) for item in terms))
+
+
+def _copied(sentence: Sentence) -> Translation:
+    """The translation of a sentence with no words for the model."""
+    rewrite = _with_terms(sentence)
     words = find_words(sentence.text) if sentence.align else []
     return Translation(rewrite.text, links=[Link(word, rewrite.to_new(word), 1.0) for word in words])
 
