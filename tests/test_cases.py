@@ -44,9 +44,9 @@ def test_nothing_is_invented(translate, text):
 def test_a_long_sentence_is_translated_to_its_end(pipe, translate):
     text = (
         "The harbour authority, which has spent the last seven years arguing with the regional government about the "
-        "cost of repairing the old lighthouse, announced on Thursday that the passenger ferries would be rerouted "
-        "throughout the autumn, that the fishing fleet would be moored upstream, and that residents would be offered "
-        "free tickets for the night train to Lisbon."
+        "cost of repairing the old lighthouse, announced on Thursday evening that the passenger ferries would be "
+        "rerouted throughout the autumn and winter, that the fishing fleet would be moored upstream, and that "
+        "residents would be offered free tickets for the night train to Lisbon."
     )
     [unsplit] = pipe(text, tgt_lang="fr", split_sentences=False)
     assert "Lisbonne" not in unsplit["translation_text"] and unsplit["warnings"]
