@@ -105,7 +105,7 @@ class PlainTranslator:
     def _without_key(self, sentence: Sentence, key: int | None) -> Sentence:
         if key is None:
             return sentence
-        text = sentence.text[:key] + sentence.text[key + 1 :]
+        text = _unmarked(sentence, key).text
         return replace(sentence, text=text, protected=self._protected(text, []))
 
     def _translate_soundly(self, sentences: list[Sentence]) -> list[list[Translation]]:
@@ -113,12 +113,12 @@ class PlainTranslator:
         results = self._attempt(masks)
         self._redo_with_capitals(masks, results)
         everyone = (_Trouble(index, masks[index], found, found) for index, found in enumerate(results))
-        troubled = [trouble for trouble in everyone if trouble.is_faulty or trouble.is_short or trouble.is_broken]
+        troubled = [trouble for trouble in everyone if trouble.is_faulty or trouble.is_short or trouble.broken]
         self._repair(troubled, is_last=False)
-        self._repair([trouble for trouble in troubled if trouble.is_faulty or trouble.is_broken], is_last=True)
+        self._repair([trouble for trouble in troubled if trouble.is_faulty or trouble.broken], is_last=True)
         for trouble in troubled:
             results[trouble.index] = trouble.best
-            for one in trouble.broken():
+            for one in trouble.broken:
                 one.warnings.append(_BROKEN_OFF)
         return [[one.translation for one in found] for found in results]
 
@@ -190,8 +190,8 @@ class _Trouble:
     def is_miscopy(self) -> bool:
         """One fault in a translation of full length, which a stand-in should mend."""
         first = self.best[0]
-        is_full = width(first.translation.text) >= 0.9 * width(self.mask.sentence.text) and not self.is_broken
-        return len(first.faults) == 1 and is_full
+        is_full = width(first.translation.text) >= 0.9 * width(self.mask.sentence.text)
+        return len(first.faults) == 1 and is_full and not self.broken
 
     @property
     def is_faulty(self) -> bool:
@@ -202,10 +202,8 @@ class _Trouble:
         return is_too_short(_with_terms(self.mask.sentence).text, self.best[0].translation)
 
     @property
-    def is_broken(self) -> bool:
-        return bool(self.broken())
-
     def broken(self) -> list[Translation]:
+        """The candidates that break off. Pieces were checked one by one."""
         return [] if self.is_in_pieces else self._broken_among(self.mask.sentence, self.best)
 
     def _broken_among(self, sentence: Sentence, found: list[Restored]) -> list[Translation]:
@@ -247,7 +245,7 @@ class _Trouble:
         joined = [one.translation for one in assemble(pieces, [[one.translation for one in piece] for piece in found])]
         whole = self.best[0]
         is_fuller = self.is_short and len(joined[0].text) > 1.25 * len(whole.translation.text)
-        if whole.faults or is_fuller or self.is_broken:
+        if whole.faults or is_fuller or self.broken:
             self.best, self.is_in_pieces = [*map(Restored, joined)], True
 
 
@@ -263,11 +261,15 @@ def _parts(sentence: Sentence, spans: list[Span], *, is_cut: bool = False) -> It
         yield start, Sentence(sentence.text[start:end], protected, sentence.align, stops_early, sentence.domain)
 
 
+def _unmarked(sentence: Sentence, key: int) -> Rewrite:
+    return Rewrite(sentence.text, [(key, key + 1, "")])
+
+
 def _with_key(sentence: Sentence, key: int | None, found: list[Translation]) -> list[Translation]:
     if key is None:
         return found
     mark, letter = sentence.text[key], sentence.text[key + 1]
-    read = Rewrite(sentence.text, [(key, key + 1, "")])
+    read = _unmarked(sentence, key)
     for one in found:
         one.links = one.links and [replace(link, source=read.to_old(link.source)) for link in one.links]
     return [edited(one, [place_access_key(mark, letter, one.text)]) for one in found]
