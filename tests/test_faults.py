@@ -140,6 +140,28 @@ def test_beams_are_tried_again_greedily_unless_several_results_are_wanted(script
 
 
 @pytest.mark.parametrize(
+    "text, answers, options, expected",
+    [
+        ("He won his 2nd race.", ["Er gewann sein 2.", "Er gewann sein 2. Rennen."], {}, "Er gewann sein 2. Rennen."),
+        ("He is in 2nd place.", ["Er ist auf Platz 2.", "Er ist auf Platz 2.."], {}, "Er ist auf Platz 2."),
+        ("He is in 2nd place.", ["Er ist auf Platz 2.", "Er ist Zweiter. Sehr gut."], {}, "Er ist auf Platz 2."),
+        ("Come on the 2nd.", ["Komm am 2."], {}, "Komm am 2."),
+        ("He came 2nd today.", ["Er wurde 2.", "Er wurde heute Zweiter."], {"num_beams": 2}, "Er wurde heute Zweiter."),
+        ("He came 2nd today.", ["Er wurde 2.", "Er war 2.", "Er war 2. heute."], {"num_beams": 2}, "Er war 2. heute."),
+    ],
+)
+def test_a_translation_that_stops_at_an_ordinal_is_continued(scripted, text, answers, options, expected):
+    assert scripted(text, *answers, **options)[:2] == (expected, [])
+
+
+@pytest.mark.parametrize("options", [{}, {"num_segments": 4}, {"engine": "torch"}])
+def test_the_model_writes_on_past_an_ordinal(options):
+    translate = pipeline("translation", model="google-t5/t5-small", src_lang="en", tgt_lang="de", **options)
+    [result] = translate("Karjalan Rugby celebrated their 2nd division win in Kuopio on Saturday.")
+    assert "Sieg" in result["translation_text"] and not result["translation_text"].endswith("2.")
+
+
+@pytest.mark.parametrize(
     "text, answers, expected",
     [
         ("Owls hunt.", ["- Eulen jagen."], "Eulen jagen."),

@@ -14,7 +14,7 @@ from ..modeling.search_settings import SearchSettings
 from ..tokenization.languages import LanguagePair
 from ..translation import Translation
 from . import loops
-from .faults import Fault, copied_share, find_fault
+from .faults import Fault, copied_share, find_fault, stops_at_ordinal
 
 CAPPED = "The translation reached its length limit and may be incomplete."
 LOOPED = "The model repeated itself. The repeats were cut, and the translation may be incomplete."
@@ -42,6 +42,7 @@ class Job:
 class Attempt(NamedTuple):
     candidates: list[Translation]
     fault: Fault  # Of the best one.
+    length: int  # Its tokens.
 
 
 Attempter = Callable[[list[Job], SearchSettings], list[Attempt]]
@@ -64,7 +65,9 @@ class Attempts:
         copied = copied_share(job.sentence, candidates[0].text)
         if copied == 1 or (job.is_retry and copied > _MOST_COPIED_IN_RETRY):
             fault = max(fault, Fault.COPIED)
-        return Attempt(candidates, fault)
+        if stops_at_ordinal(job.sentence, candidates[0].text):
+            fault = max(fault, Fault.STOPPED)
+        return Attempt(candidates, fault, len(found[0].tokens))
 
     def _translation(self, job: Job, hypothesis: Hypothesis) -> Translation:
         cut = loops.cut_loops(hypothesis.tokens, job.source)
@@ -79,21 +82,30 @@ class Attempts:
         """Each job's earliest attempt among those with the mildest fault."""
         best, plain = [*first], replace(settings, num_segments=1)
 
+        def at_least(fault: Fault) -> dict[int, Job]:
+            return {row: replace(jobs[row], is_retry=True) for row, one in enumerate(best) if one.fault >= fault}
+
+        def consider(row: int, new: Attempt) -> None:
+            if new.candidates[0].text and new.fault < best[row].fault:
+                best[row] = new
+
         def retry(again: dict[int, Job], chosen: SearchSettings) -> None:
             for row, new in zip(again, attempt([*again.values()], chosen) if again else (), strict=True):
-                if new.candidates[0].text and new.fault < best[row].fault:
-                    best[row] = new
+                consider(row, new)
 
         # Beams copy and invent more than a greedy search does.
         greedy = replace(plain, num_beams=1) if settings.num_return_sequences == 1 else plain
+        for row, one in enumerate(first):
+            if one.fault is Fault.STOPPED and greedy.num_beams == 1:
+                [own] = [one] if greedy == settings else attempt([jobs[row]], greedy)
+                consider(row, _continued(jobs[row], own, greedy, attempt))
         if greedy.num_beams < settings.num_beams:
-            retry({row: replace(jobs[row], is_retry=True) for row, one in enumerate(best) if one.fault}, greedy)
+            retry(at_least(Fault.COPIED), greedy)
         for form in _FORMS:
-            faulty = (row for row, one in enumerate(best) if one.fault)
-            retry({row: job for row in faulty if (job := self._in_form(jobs[row], form))}, greedy)
+            formed = {row: self._in_form(job, form) for row, job in at_least(Fault.COPIED).items()}
+            retry({row: job for row, job in formed.items() if job}, greedy)
         # Forbidding repeats would lose words from a source that has them.
-        faulty = (row for row, one in enumerate(best) if one.fault > Fault.COPIED)
-        again = {row: replace(jobs[row], is_retry=True) for row in faulty if loops.most_repeats(jobs[row].source) < 3}
+        again = {row: job for row, job in at_least(Fault.INVENTED).items() if loops.most_repeats(job.source) < 3}
         retry(again, replace(plain, num_beams=max(plain.num_beams, 4), no_repeat_ngram_size=4))
         return best
 
@@ -103,4 +115,12 @@ class Attempts:
         is_readable = self.pair.tokenizer.unk_token_id not in marks and len(pieces) <= self.max_source_tokens
         if not is_readable or _FORMS[form].search(job.sentence):
             return None
-        return replace(job, source=self.pair.frame(pieces), is_retry=True, added=_FORMS[form])
+        return replace(job, source=self.pair.frame(pieces), added=_FORMS[form])
+
+
+def _continued(job: Job, own: Attempt, greedy: SearchSettings, attempt: Attempter) -> Attempt:
+    """Makes a greedy search write on past its ordinal. Made longer, any other wording would gain an invention."""
+    if own.fault is not Fault.STOPPED:
+        return own
+    [longer] = attempt([job], replace(greedy, min_tokens=own.length + 1))
+    return longer if longer.candidates[0].text.startswith(own.candidates[0].text) else own

@@ -16,16 +16,18 @@ _LEAST_RELIANCE = 2.0
 _SMOOTHEST_WITH_BEAMS, _LEAST_SMOOTH_RELIANCE = -0.5, 1.0
 _PLAIN_WORD = regex.compile(r"\b\p{Ll}{2,}\b")  # Names are rightly copied.
 _FEWEST_COPIED = 3
+_LAST_ORDINAL = regex.compile(r"(?r)\b(\d++)\.(?: ?\.)?")
 
 
 class Fault(IntEnum):
     """From the mildest to the worst."""
 
     NONE = 0
-    COPIED = 1
-    INVENTED = 2
-    LOOPED = 3
-    ENDLESS = 4
+    STOPPED = 1
+    COPIED = 2
+    INVENTED = 3
+    LOOPED = 4
+    ENDLESS = 5
 
 
 def find_fault(
@@ -51,3 +53,12 @@ def copied_share(sentence: str, translation: str) -> float:
     if len(words) < _FEWEST_COPIED:
         return 0
     return len(words.intersection(_PLAIN_WORD.findall(translation.lower()))) / len(words)
+
+
+def stops_at_ordinal(sentence: str, translation: str) -> bool:
+    """A model may take the dot of its own ordinal, as in the German "am 4.", for the sentence's end.
+
+    The source must go on after that ordinal. Otherwise a model that is made to write more invents a month.
+    """
+    last = _LAST_ORDINAL.match(translation)
+    return bool(last and regex.search(rf"\b{last[1]}(?:st|nd|rd|th)\W+\w", sentence))
