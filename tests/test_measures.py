@@ -1,5 +1,7 @@
 """A number keeps its currency, its unit and its half of the day, whatever the model writes beside it."""
 
+import re
+
 import pytest
 from fake_translators import translate
 
@@ -55,6 +57,9 @@ def test_a_wrong_currency_unit_or_hour_is_replaced(source, language, written, ex
         ("Come at 12am.", "de", "Komm um 12 Uhr nachts."),
         ("Come at 12am.", "de", "Komm um 24 Uhr."),
         ("From 7 to 9pm.", "de", "Von 7 bis 9 Uhr."),
+        ("From 3 to 5 pm.", "de", "Von 15 bis 17 Uhr."),
+        ("At 3:45, 6:45, or 9:45pm.", "de", "Um 15:45, 18:45 oder 21:45 Uhr."),
+        ("At 7pm for 7 people.", "de", "Um 19 Uhr für 7 Personen."),
         ("From 7am to 7pm.", "de", "Von 7 Uhr bis 19 Uhr."),
         ("Come at 7:45pm.", "zh", "晚上7:45来。"),
         ("It is 30 miles away.", "fr", "C'est à 30 milles."),
@@ -71,3 +76,18 @@ def test_a_time_is_mended_after_a_stand_in_and_its_link_follows():
     result = translate("Come at 7:10pm.", model, align=True)
     assert result.text == "Komm um 19:10 Uhr."
     assert "19:10" in [result.text[slice(*link.target)] for link in result.links]
+
+
+def test_a_range_that_starts_in_the_morning_does_not_share_its_mark():
+    def model(texts, **options):
+        return [[Translation("Von 47 bis 14 Uhr." if "47" in text else "Von 23 bis 14 Uhr.")] for text in texts]
+
+    assert translate("From 11 to 2pm.", model).text == "Von 11 bis 14 Uhr."
+
+
+def test_stand_ins_that_the_model_runs_together_do_not_stay():
+    def model(texts, **options):
+        return [[Translation("Siehe Artikel 4758." if "47" in text else "Siehe Artikel 291.")] for text in texts]
+
+    result = translate("The review was carried out under Article 29 note 1.", model)
+    assert sorted(re.findall(r"\d+", result.text)) == ["1", "29"] and result.warnings

@@ -212,6 +212,8 @@ class Mask:
         rest = output
         for indices in alike.values():
             spans = self._copies(indices[0], rest)
+            if len(spans) < len(indices):  # in "7pm for 7", the copy is not of the one that became 19
+                indices.sort(key=lambda index: self._is_reworded(index, output))
             found.update(zip(indices, spans, strict=False))
             faults.update(index for index in indices[len(spans) :] if not self._is_reworded(index, output))
             is_stand_in = self.ways[indices[0]] is not Way.ITSELF
@@ -221,6 +223,10 @@ class Mask:
                     surplus += [(start - (output[start - 1] == " "), end) for start, end in spans[1:]]
             for span in spans if is_stand_in else spans[: len(indices)]:
                 rest = _blanked(rest, span)
+        digits = [shown for shown, way in zip(self._shown, self.ways, strict=True) if way is Way.DIGITS]
+        if len(digits) > 1:  # stand-ins that the model ran together are no copies, and must not stay
+            joined = re.finditer(rf" ?(?<![0-9])(?:{'|'.join(digits)}){{2,}}(?![0-9])", rest)
+            surplus += (match.span() for match in joined)
         for index in sorted(faults - found.keys()):
             item = self.sentence.protected[index]
             if self._is_own_number(index) and (miscopy := find_miscopy(item.text, rest)):

@@ -30,7 +30,10 @@ _MORNING = re.compile(r" ?(?:a\.?m\b|AM\b|A\.M\.)")
 _SHIFTED_TIME = re.compile(
     rf"(?<![\d.,:])(0?[1-9]|1[01]|(12))(?:[.:](\d\d))?(?=(?(2){_MORNING.pattern}|{_AFTERNOON.pattern}))"
 )
-_RANGE_SO_FAR = re.compile(r"\d ?(?:[-–/]|to|or|and|till|until) ?$")  # in "7 to 9pm", one mark serves both times
+# In "7 to 9pm" and "3:45, 6:45 or 9:45pm", one mark serves all the times.
+_NEXT_TIME = r" ?(?:[-–/]|to|or|and|till|until) ?"
+_RANGE_SO_FAR = re.compile(rf"\d{_NEXT_TIME}$")
+_LATER_TIMES = re.compile(rf"(?:(?:,?{_NEXT_TIME}|, )(\d\d?)(?:[.:]\d\d)?){{1,20}}{_AFTERNOON.pattern}")
 # The languages with a clock of 24 hours whose words for the later half of the day are known.
 _LATE_IN_THE_DAY = {
     "de": "abend|mittag|nacht",
@@ -141,9 +144,13 @@ def find_miscopy(number: str, text: str) -> Span | None:
 
 def _has_time(number: str, after: str, translation: str) -> bool:
     hour, _, minutes = number.replace(".", ":").partition(":")
-    if not hour.isdigit() or len(hour) > 2 or not (":" in number or re.match(r" ?[apAP]\.?[mM]\b", after)):
+    if not hour.isdigit() or len(hour) > 2:
         return False
-    hours = f"0?{int(hour)}" + (f"|{int(hour) + 12}" if _AFTERNOON.match(after) else "")
+    later = _LATER_TIMES.match(after)
+    shares_afternoon = later and int(hour) <= int(later[1]) % 12  # "11 to 2pm" starts in the morning
+    if not (":" in number or shares_afternoon or re.match(r" ?[apAP]\.?[mM]\b", after)):
+        return False
+    hours = f"0?{int(hour)}" + (f"|{int(hour) + 12}" if shares_afternoon or _AFTERNOON.match(after) else "")
     hours += "|00?|24" if hour == "12" and _MORNING.match(after) else ""
     ending = r"(?![.:]?\d)|[.:h]00" if minutes in ("", "00") else rf" ?[.:h] ?{re.escape(minutes)}(?!:\d)"
     return bool(re.search(rf"(?<![\d.,:])(?:{hours})(?:{ending})", translation))
