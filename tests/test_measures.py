@@ -60,6 +60,7 @@ def test_a_wrong_currency_unit_or_hour_is_replaced(source, language, written, ex
         ("From 3 to 5 pm.", "de", "Von 15 bis 17 Uhr."),
         ("At 3:45, 6:45, or 9:45pm.", "de", "Um 15:45, 18:45 oder 21:45 Uhr."),
         ("At 7pm for 7 people.", "de", "Um 19 Uhr für 7 Personen."),
+        ("It was in '67.", "de", "Es war 1967."),
         ("From 7am to 7pm.", "de", "Von 7 Uhr bis 19 Uhr."),
         ("Come at 7:45pm.", "zh", "晚上7:45来。"),
         ("It is 30 miles away.", "fr", "C'est à 30 milles."),
@@ -91,3 +92,10 @@ def test_stand_ins_that_the_model_runs_together_do_not_stay():
 
     result = translate("The review was carried out under Article 29 note 1.", model)
     assert sorted(re.findall(r"\d+", result.text)) == ["1", "29"] and result.warnings
+
+
+def test_a_time_with_a_dot_gets_no_decimal_comma():
+    def model(texts, **options):
+        return [[Translation("Jusqu'à 47h." if "47" in text else "Jusqu'à 16h30.")] for text in texts]
+
+    assert translate("Until 4.30 am.", model, ("en", "fr")).text == "Jusqu'à 4.30h."

@@ -11,7 +11,7 @@ import regex
 from abreast.documents.projection import Projector, diagonal_links
 from abreast.tokenization.capitals import recase
 from abreast.tokenization.currencies import mend_currencies
-from abreast.tokenization.numbers import NumberStyles, find_miscopy, find_same_digits
+from abreast.tokenization.numbers import CLOCK_MARK, NumberStyles, find_miscopy, find_same_digits
 from abreast.tokenization.protected import CHECKED, Kind, Protected
 from abreast.tokenization.rewriting import Edit, Rewrite, edited, overlapping
 from abreast.tokenization.sentences import ABBREVIATION_STOP
@@ -261,7 +261,9 @@ class Mask:
         return self.sentence.protected[index].kind is Kind.NUMBER and self.ways[index] is Way.ITSELF
 
     def _written(self, item: Protected) -> str:
-        if item.kind is Kind.NUMBER and not _NAMES_A_VERSION.match(self.sentence.text, 0, item.start):
+        text = self.sentence.text
+        is_amount = not (_NAMES_A_VERSION.match(text, 0, item.start) or CLOCK_MARK.match(text, item.end))
+        if item.kind is Kind.NUMBER and is_amount:
             return self._numbers.convert(item.text)
         return self._numbers.unmistakable(item.text) if item.kind in (Kind.NUMBER, Kind.SYMBOL) else item.text
 

@@ -23,7 +23,9 @@ NUMBER = re.compile(r"[0-9]+(?:[.,:][0-9]+)*")
 _SPACED_NUMBER = re.compile(r"(?<![\w.,:])[0-9]+(?:[.,][0-9]+|\s[0-9]{3}\b)*")
 _NOT_DIGIT = re.compile("[^0-9]")
 _SPACED_SEPARATOR = re.compile(r"[.,:]?\s")
+CLOCK_MARK = re.compile(r" ?[apAP]\.?[mM]\b")
 _AFTERNOON = re.compile(r" ?(?:p\.?m\b|PM\b|P\.M\.)")
+_CENTURY_LEFT_OUT = re.compile(r"(?:\d{4}[-–/]| ['’])$")  # 1998-99, '67
 _MISREADABLE = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _MORNING = re.compile(r" ?(?:a\.?m\b|AM\b|A\.M\.)")
 # The times whose hour differs on a clock of 24 hours.
@@ -97,7 +99,7 @@ class NumberStyles:
         """Whether a number's digits are missing for a good reason, given the source text around it."""
         if _has_time(number, after, translation):  # 5 p.m. as 17 Uhr
             return True
-        if re.match(r"'?s\b", after) or (len(number) == 2 and re.search(r"\d{4}[-–/]$", before)):  # 1990s, 1998-99
+        if re.match(r"'?s\b", after) or (len(number) == 2 and _CENTURY_LEFT_OUT.search(before)):  # 1990s
             return number[-2:] in translation
         if before.endswith("."):  # .179
             return f"0{self._point}{number}" in translation
@@ -148,7 +150,7 @@ def _has_time(number: str, after: str, translation: str) -> bool:
         return False
     later = _LATER_TIMES.match(after)
     shares_afternoon = later and int(hour) <= int(later[1]) % 12  # "11 to 2pm" starts in the morning
-    if not (":" in number or shares_afternoon or re.match(r" ?[apAP]\.?[mM]\b", after)):
+    if not (":" in number or shares_afternoon or CLOCK_MARK.match(after)):
         return False
     hours = f"0?{int(hour)}" + (f"|{int(hour) + 12}" if shares_afternoon or _AFTERNOON.match(after) else "")
     hours += "|00?|24" if hour == "12" and _MORNING.match(after) else ""
