@@ -21,7 +21,7 @@ _RUN = re.compile(rf"\b(?:a (?=hundred|thousand))?{_WORD}(?:{_JOINT}{_WORD})*+",
 _SMALL = rf"(?:{_TEN}(?: {_UNIT})?|{_TEEN}|{_UNIT})"
 _HUNDREDS = rf"(?:(?:a|{_SMALL}) hundred(?: {_SMALL})?|{_SMALL})"
 _NUMBER = re.compile(rf"(?:a|{_HUNDREDS}) thousand(?: {_HUNDREDS})?|{_HUNDREDS}")
-# Before a noun, "thirty-second" may be a length of time. Every model knows the century.
+# Before a noun, "thirty-second" may be a length of time. The century is better known in words.
 _ORDINAL_END = re.compile(rf"(?ai){_TEN}-(?!second|first century)({'|'.join(_ORDINALS)})")
 
 
