@@ -74,9 +74,7 @@ def _divergence(
 ) -> float:
     """The mean KL divergence from the float model, with both fed the float model's greedy translation."""
     most = engine.config.max_positions
-    settings = SearchSettings(settings.start, settings.ends, settings.num_segments)
-    if settings.num_segments == 1:
-        settings = replace(settings, max_tokens=_TOKENS)
+    settings = SearchSettings(settings.start, settings.ends, settings.num_segments, max_tokens=_TOKENS)
     traces: list[_Trace] = []
     for source in sources:
         source = [*source[: most - 2], *source[-2:]] if len(source) > most else source
