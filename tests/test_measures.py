@@ -12,6 +12,11 @@ def mended(source, written, language):
     return translate(source, lambda texts, **options: [[Translation(written)] for _ in texts], ("en", language)).text
 
 
+def misreading(first, with_stand_in):
+    """A model that writes `first`, until it is shown a stand-in for the number."""
+    return lambda texts, **options: [[Translation(with_stand_in if "47" in text else first)] for text in texts]
+
+
 @pytest.mark.parametrize(
     "source, language, written, expected",
     [
@@ -71,31 +76,23 @@ def test_a_right_one_stays(source, language, written):
 
 
 def test_a_time_is_mended_after_a_stand_in_and_its_link_follows():
-    def model(texts, **options):
-        return [[Translation("Komm um 47:00 Uhr." if "47" in text else "Komm um 19:20 Uhr.")] for text in texts]
-
+    model = misreading("Komm um 19:20 Uhr.", "Komm um 47:00 Uhr.")
     result = translate("Come at 7:10pm.", model, align=True)
     assert result.text == "Komm um 19:10 Uhr."
     assert "19:10" in [result.text[slice(*link.target)] for link in result.links]
 
 
 def test_a_range_that_starts_in_the_morning_does_not_share_its_mark():
-    def model(texts, **options):
-        return [[Translation("Von 47 bis 14 Uhr." if "47" in text else "Von 23 bis 14 Uhr.")] for text in texts]
-
+    model = misreading("Von 23 bis 14 Uhr.", "Von 47 bis 14 Uhr.")
     assert translate("From 11 to 2pm.", model).text == "Von 11 bis 14 Uhr."
 
 
 def test_stand_ins_that_the_model_runs_together_do_not_stay():
-    def model(texts, **options):
-        return [[Translation("Siehe Artikel 4758." if "47" in text else "Siehe Artikel 291.")] for text in texts]
-
+    model = misreading("Siehe Artikel 291.", "Siehe Artikel 4758.")
     result = translate("The review was carried out under Article 29 note 1.", model)
     assert sorted(re.findall(r"\d+", result.text)) == ["1", "29"] and result.warnings
 
 
 def test_a_time_with_a_dot_gets_no_decimal_comma():
-    def model(texts, **options):
-        return [[Translation("Jusqu'à 47h." if "47" in text else "Jusqu'à 16h30.")] for text in texts]
-
+    model = misreading("Jusqu'à 16h30.", "Jusqu'à 47h.")
     assert translate("Until 4.30 am.", model, ("en", "fr")).text == "Jusqu'à 4.30h."

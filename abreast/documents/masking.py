@@ -262,10 +262,10 @@ class Mask:
 
     def _written(self, item: Protected) -> str:
         text = self.sentence.text
+        if item.kind is not Kind.NUMBER:
+            return self._numbers.unmistakable(item.text) if item.kind is Kind.SYMBOL else item.text
         is_amount = not (_NAMES_A_VERSION.match(text, 0, item.start) or CLOCK_MARK.match(text, item.end))
-        if item.kind is Kind.NUMBER and is_amount:
-            return self._numbers.convert(item.text)
-        return self._numbers.unmistakable(item.text) if item.kind in (Kind.NUMBER, Kind.SYMBOL) else item.text
+        return self._numbers.convert(item.text) if is_amount else self._numbers.unmistakable(item.text)
 
     def _replacement(self, index: int, output: str, span: Span) -> Edit:
         item, source = self.sentence.protected[index], self.sentence.text
